@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+CHAPTERS ?= $(wildcard book/*.ipynb)
+
+.PHONY: book test setup validate lint refresh benchmark pins
+
+book: setup  ## rerun every chapter and build _build/html
+	$(BIN)/capslib build
+
+test: lint  ## lint, type-check, unit tests, nbval
+	$(BIN)/pytest -n 2 --dist loadgroup tests
+	$(MAKE) validate
+
+validate: setup  ## compare every chapter's stored outputs with a fresh run
+	$(BIN)/pytest -n 2 --dist loadscope --nbval --nbval-current-env $(CHAPTERS)
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+refresh: setup  ## store new outputs in the chapters
+	$(BIN)/jupyter execute --inplace --NbClientApp.log_level=WARN $(CHAPTERS)
+	$(BIN)/nbstripout --keep-output --keep-count $(CHAPTERS)
+
+benchmark: setup
+	$(BIN)/python benchmarks/targets.py
+
+pins: setup  ## write requirements.txt from pyproject.toml
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra book --extra dev \
+		--no-annotate --custom-compile-command "make pins" pyproject.toml -o requirements.txt
+
+setup: .venv/.ready
+
+.venv/.ready: requirements.txt pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint requirements.txt uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python -r requirements.txt --editable .
+	touch $@

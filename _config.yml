@@ -1,0 +1,37 @@
+title: Adaptive Critics, Reproduced
+author: The capslib authors
+copyright: "2027"
+logo: ""
+only_build_toc_files: true
+exclude_patterns: [".*", "_build", "**/.ipynb_checkpoints", "capslib", "tests"]
+
+execute:
+  execute_notebooks: force
+  timeout: 900
+  run_in_temp: true
+
+parse:
+  myst_enable_extensions: [amsmath, colon_fence, dollarmath]
+
+html:
+  home_page_in_navbar: true
+
+launch_buttons:
+  notebook_interface: jupyterlab
+  binderhub_url: ""
+
+sphinx:
+  extra_extensions:
+    - capslib.book
+    - sphinx-mathjax-offline
+    - sphinx.ext.autodoc
+    - sphinx.ext.napoleon
+  config:
+    autodoc_member_order: bysource
+    autodoc_typehints: none
+    html_css_files: [book.css]
+    html_static_path: [book/_static]
+    myst_heading_anchors: 3
+    nb_execution_raise_on_error: true
+    nb_execution_show_tb: true
+    nb_render_markdown_format: myst

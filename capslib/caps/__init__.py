@@ -1,0 +1,1 @@
+"""Control with approximated policy search (Naba, 2010)."""

@@ -1,0 +1,189 @@
+"""The paper's update rules, and the method that applies them."""
+
+import math
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from functools import cache
+from typing import Any, Literal, NamedTuple
+
+from capslib.caps.controllers import ANGLE_SETS, FEATURES, RATE_SETS, Shape
+from capslib.methods import Agent, Controller, Sense
+from capslib.numerics.compiling import equation
+from capslib.numerics.elementary import clip, sign
+from capslib.numerics.vectors import Matrix, Vector, add, dot, filled, matvec, scale, subtract
+from capslib.settings import NonNegative
+from capslib.tasks import SetPoint, Tracking
+
+
+class Tuning(NamedTuple):
+    """`CAPS` and its task, as compiled code sees them."""
+
+    eta: float
+    alpha: float
+    dt: float
+    max_input: float
+    raw: bool
+    detector: bool
+    sign_at_zero: float
+    clipped: bool
+    first_distance_zero: bool
+    gradient_at_next: bool
+    unit: float  # turns radians into the unit of D
+    feature_unit: float
+    output: Matrix
+    shape: Shape
+
+
+class Memory(NamedTuple):
+    """What CAPS carries from one step to the next."""
+
+    weights: Vector
+    features: Vector  # du/dw of the last input
+    u: float
+    delta_u: float
+    distance: float
+
+
+@equation
+def distance(error: Vector, u: float, alpha: float) -> float:
+    """D = sqrt(e'e + alpha u^2), the root of twice the evaluation function (Naba, eq. 12)."""
+    return math.sqrt(dot(error, error) + alpha * u * u)
+
+
+@equation
+def slope(delta_d: float, delta_u: float, tuning: Tuning) -> float:
+    """The stand-in for dD/du: the ratio of the last changes (eq. 15), or its sign (eq. 16)."""
+    if tuning.raw and delta_u != 0:
+        return delta_d / delta_u
+    return sign(delta_d, 0.0) * sign(delta_u, tuning.sign_at_zero)
+
+
+@equation
+def detector(delta_d: float, tuning: Tuning) -> float:
+    """f = 1 if the evaluation got worse, else 0 (section 3.4). Switched off, f is always 1."""
+    return 1.0 if delta_d > 0 or not tuning.detector else 0.0
+
+
+@equation
+def weight_change(f: float, d: float, dd_du: float, du_dw: Vector, tuning: Tuning) -> Vector:
+    """Delta w = -eta f D (dD/du) (du/dw) dt (Naba, eqs. 15 and 16)."""
+    return scale(-tuning.eta * f * d * dd_du * tuning.dt, du_dw)
+
+
+@cache
+def caps_step(features: Callable[[Vector, Shape], Vector]) -> Any:
+    """One step of CAPS, for a controller with these features."""
+
+    @equation
+    def act(last: Memory, sense: Sense, tuning: Tuning) -> tuple[Memory, float, Vector]:
+        error = matvec(tuning.output, subtract(sense.state, sense.goal))
+        phi = features(scale(tuning.feature_unit, error), tuning.shape)
+
+        # Judge the last input by the error that it led to. Before step 0 there was none.
+        d = distance(scale(tuning.unit, error), last.u, tuning.alpha)
+        f = detector(d - last.distance, tuning) if sense.step > 0 else 0.0
+        dd_du = slope(d - last.distance, last.delta_u, tuning)
+        du_dw = phi if tuning.gradient_at_next else last.features
+        weights = add(last.weights, weight_change(f, d, dd_du, du_dw, tuning))
+
+        wanted = dot(weights, phi)
+        force = clip(wanted, tuning.max_input)
+        u = force if tuning.clipped else wanted
+        kept = 0.0 if tuning.first_distance_zero and sense.step == 0 else d
+        return Memory(weights, phi, u, u - last.u, kept), force, (d, f, dd_du) + weights
+
+    return act
+
+
+@dataclass(frozen=True, repr=False)
+class CAPS(Controller):
+    """Naba's control with approximated policy search. The weights start at zero.
+
+    The defaults give rule (16). ``failure_detector=False`` gives the sign rule of section 3.4, and
+    ``rule="raw", failure_detector=False`` gives rule (15).
+
+    A run's table gains ``distance`` (D for the step just ended), ``detector`` (f), ``slope`` (the
+    estimate of dD/du), and ``w1``, ``w2``, ...: the weights that made that row's input.
+
+    The settings from ``units`` on are choices that the paper leaves open. Their defaults are our
+    reading, not the author's word.
+
+    Parameters
+    ----------
+    controller
+        ``"linear"`` (LCAPS, eq. 9) or ``"fuzzy"`` (FCAPS, eq. 11, with 25 rules).
+    eta
+        The learning rate.
+    alpha
+        The weight of the input in the evaluation function.
+    failure_detector
+        Whether to update only when the evaluation has got worse.
+    rule
+        ``"sign"`` uses the sign of ΔD/Δu. ``"raw"`` uses the ratio itself, and its sign only where
+        Δu = 0.
+    units
+        ``"radians"`` or ``"degrees"``, inside D and the linear controller.
+    sign_at_zero
+        What the sign of Δu is when Δu = 0, as on the first step: 1, 0 or -1.
+    force
+        Whether the u in Δu and D is ``"clipped"`` or ``"unclipped"``. The plant's is clipped.
+    first_distance
+        D before the first step: the size of the initial ``"error"``, or ``"zero"``.
+    gaussian
+        ``"standard"`` is exp(-z²/2), and ``"narrow"`` is exp(-z²).
+    saturate
+        Which sets have membership 1 beyond the outer centres: the ``"outermost"``, or ``"all"``.
+    gradient_at
+        Whether du/dw is taken at the error that produced u (``"acting"``) or at the ``"next"``.
+    """
+
+    controller: Literal["linear", "fuzzy"] = "linear"
+    _: KW_ONLY
+    eta: NonNegative = 5000.0
+    alpha: NonNegative = 1e-5
+    failure_detector: bool = True
+    rule: Literal["sign", "raw"] = "sign"
+    units: Literal["radians", "degrees"] = "radians"
+    sign_at_zero: Literal[1, 0, -1] = 1
+    force: Literal["clipped", "unclipped"] = "clipped"
+    first_distance: Literal["error", "zero"] = "error"
+    gaussian: Literal["standard", "narrow"] = "standard"
+    saturate: Literal["outermost", "all"] = "outermost"
+    gradient_at: Literal["acting", "next"] = "acting"
+
+    tasks = (SetPoint, Tracking)
+
+    @property
+    def shape(self) -> Shape:
+        """The fuzzy sets, as `capslib.caps.controllers.memberships` takes them."""
+        exponent = 0.5 if self.gaussian == "standard" else 1.0
+        return Shape(ANGLE_SETS, RATE_SETS, exponent, self.saturate == "all")
+
+    def agent(self, task: SetPoint) -> Agent:
+        if self.controller == "fuzzy" and task.controlled != ("theta", "theta_dot"):
+            raise ValueError(
+                f"the fuzzy sets are for theta and theta_dot, not {task.controlled}; "
+                "use controller='linear'"
+            )
+        unit = math.degrees(1) if self.units == "degrees" else 1.0
+        tuning = Tuning(
+            eta=self.eta,
+            alpha=self.alpha,
+            dt=task.dt,
+            max_input=task.max_input,
+            raw=self.rule == "raw",
+            detector=self.failure_detector,
+            sign_at_zero=float(self.sign_at_zero),
+            clipped=self.force == "clipped",
+            first_distance_zero=self.first_distance == "zero",
+            gradient_at_next=self.gradient_at == "next",
+            unit=unit,
+            feature_unit=unit if self.controller == "linear" else 1.0,
+            output=task.output,
+            shape=self.shape,
+        )
+        features = FEATURES[self.controller]
+        zeros = filled(features((0.0,) * len(task.controlled), self.shape), 0.0)
+        shown = ("distance", "detector", "slope", *(f"w{i + 1}" for i in range(len(zeros))))
+        memory = Memory(zeros, zeros, 0.0, 0.0, 0.0)
+        return Agent(caps_step(features), memory, tuning, tuning._replace(eta=0.0), shown)

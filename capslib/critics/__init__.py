@@ -1,0 +1,1 @@
+"""Adaptive critics: networks, their trainers, and one file for each method."""

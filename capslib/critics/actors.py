@@ -1,0 +1,69 @@
+"""The settings of the action network, which ADHDP and its control share."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+import numpy as np
+
+from capslib.critics.networks import (
+    Form,
+    Network,
+    Wiring,
+    network_act,
+    nguyen_widrow_network,
+    uniform_network,
+)
+from capslib.methods import Agent, Learner
+from capslib.numerics.vectors import Vector, multiply
+from capslib.settings import NonNegative, Within
+from capslib.tasks import Balance
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class NetworkLearner(Learner):
+    """A learner whose policy is Liu's action network. `ADHDP` describes the settings."""
+
+    hidden: Annotated[int, Within(1, 32)] = 6
+    inputs: Literal["scaled", "radians", "degrees"] = "scaled"
+    activation: Literal["tanh", "printed"] = "tanh"
+    initial_weights: Literal["uniform", "nguyen-widrow"] = "uniform"
+    weight_range: NonNegative = 0.3
+    action_bias: bool = False
+
+    tasks = (Balance,)
+
+    def form(self, bias: bool) -> Form:
+        """The fixed parts of a network with or without biases."""
+        return Form(float(bias), 1.0 if self.activation == "tanh" else 0.5)
+
+    def wiring(self, task: Balance) -> Wiring:
+        """How the action network meets this task."""
+        if self.inputs == "scaled":
+            factors = [1 / size for size in _sizes(task)]
+        else:
+            angle = math.degrees(1) if self.inputs == "degrees" else 1.0
+            units = (task.plant.units[name] for name in task.plant.states)
+            factors = [angle if unit.startswith("rad") else 1.0 for unit in units]
+        return Wiring(tuple(factors), self.form(self.action_bias), task.max_input)
+
+    def new_network(self, rng: np.random.Generator, task: Balance, critic: bool = False) -> Network:
+        """An action network with random weights, or a critic, which has one more input."""
+        if self.initial_weights == "uniform":
+            inputs = len(task.plant.states) + critic
+            return uniform_network(rng, inputs, self.hidden, self.weight_range)
+        ranges = multiply(self.wiring(task).factors, _sizes(task)) + (1.0,) * critic
+        return nguyen_widrow_network(rng, ranges, self.hidden)
+
+
+def _sizes(task: Balance) -> Vector:
+    """How large each state gets: its bound, or one SI unit if it has none."""
+    return tuple(limit if limit < math.inf else 1.0 for limit in task.limits)
+
+
+def network_agent(
+    net: Network, wiring: Wiring, critic: Callable[..., float] | None = None
+) -> Agent:
+    """The agent for one trial. Its table gains ``action``, the network's continuous output."""
+    return Agent(network_act, net, wiring, wiring, ("action",), critic)

@@ -1,0 +1,102 @@
+"""Liu's two networks. Each has one hidden layer of tanh units and one output."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from capslib.methods import Sense
+from capslib.numerics.compiling import equation
+from capslib.numerics.elementary import tanh
+from capslib.numerics.vectors import (
+    Matrix,
+    Vector,
+    as_matrix,
+    dot,
+    each,
+    matvec,
+    multiply,
+    outer,
+    scale,
+    transpose,
+)
+from capslib.tasks import push
+
+
+class Network(NamedTuple):
+    """Weights. The last of each row, and the last of ``output``, is a bias."""
+
+    hidden: Matrix
+    output: Vector
+
+
+class Form(NamedTuple):
+    """What is fixed about a network."""
+
+    bias: float  # the constant input that the biases multiply: 1, or 0 for a network without them
+    gain: float  # the activation is tanh(gain x)
+
+
+@equation
+def forward(net: Network, inputs: Vector, form: Form) -> tuple[float, Vector]:
+    """The linear output v'h, and the hidden layer h = tanh(Wz)."""
+    h = each(tanh, scale(form.gain, matvec(net.hidden, inputs + (form.bias,))))
+    return dot(net.output, h + (form.bias,)), h
+
+
+@equation
+def tanh_slope(value: float, gain: float) -> float:
+    """The derivative of tanh(gain x), from its value."""
+    return gain * (1 - value * value)
+
+
+@equation
+def backward(net: Network, inputs: Vector, form: Form) -> tuple[float, Network, Vector]:
+    """The linear output, with its derivatives by the weights and by the inputs."""
+    value, h = forward(net, inputs, form)
+    by_sums = multiply(net.output[:-1], each(tanh_slope, h, form.gain))
+    by_weights = Network(outer(by_sums, inputs + (form.bias,)), h + (form.bias,))
+    return value, by_weights, matvec(transpose(net.hidden), by_sums)[:-1]
+
+
+@equation
+def action(net: Network, inputs: Vector, form: Form) -> float:
+    """The action network's output u, between -1 and 1 (Liu, section 4)."""
+    return tanh(form.gain * forward(net, inputs, form)[0])
+
+
+class Wiring(NamedTuple):
+    """How an action network is connected to the plant."""
+
+    factors: Vector  # turn the state into the network's inputs
+    form: Form
+    max_input: float
+
+
+@equation
+def network_act(net: Network, sense: Sense, wiring: Wiring) -> tuple[Network, float, Vector]:
+    """Push with full force in the direction of u. The network does not change within a trial."""
+    u = action(net, multiply(wiring.factors, sense.state), wiring.form)
+    return net, push(u, wiring.max_input), (u,)
+
+
+def uniform_network(rng: np.random.Generator, inputs: int, hidden: int, size: float) -> Network:
+    """Every weight uniform within ±size."""
+    rows, output = (
+        rng.uniform(-size, size, (hidden, inputs + 1)),
+        rng.uniform(-size, size, hidden + 1),
+    )
+    return Network(as_matrix(rows), tuple(output.tolist()))
+
+
+def nguyen_widrow_network(rng: np.random.Generator, ranges: Vector, hidden: int) -> Network:
+    """Hidden units whose steep parts are spread over the box of inputs within ±ranges.
+
+    For inputs within ±1, each row points in a random direction and has length
+    0.7 hidden^(1/inputs), times 2 because tanh is steep over ±2. Output weights are within ±1.
+    """
+    length = 2 * 0.7 * hidden ** (1 / len(ranges))
+    rows = rng.uniform(-1, 1, (hidden, len(ranges)))
+    rows *= length / np.sqrt((rows * rows).sum(axis=1, keepdims=True))
+    biases = length * np.linspace(-1, 1, hidden) * np.sign(rows[:, 0])
+    output = rng.uniform(-1, 1, hidden + 1)
+    return Network(as_matrix(np.column_stack([rows / ranges, biases])), tuple(output.tolist()))

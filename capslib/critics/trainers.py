@@ -1,0 +1,192 @@
+"""Gradient descent and Levenberg-Marquardt, on one sample or on a batch.
+
+Both shrink the mean square of a residual. ``residual(weights, sample, context)`` is an equation
+that returns output minus target, and its derivatives by the weights.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from capslib.numerics.compiling import equation
+from capslib.numerics.unrolling import load, store
+from capslib.numerics.vectors import LANES, Array, Vector, add, dot, flatten, scale
+
+W = TypeVar("W", bound=tuple[Any, ...])
+Residual = Callable[[Any, Any, Any], tuple[float, Any]]
+
+
+class Training(NamedTuple):
+    """How hard to train. Levenberg-Marquardt has no use for the rate."""
+
+    rate: float
+    epochs: int
+
+
+class Batch(NamedTuple):
+    """Samples, one a column. Make one with `batch`."""
+
+    columns: Array  # padded to a multiple of LANES
+    size: int
+    like: Vector  # any one sample, which tells compiled code their length
+
+
+def batch(samples: Array) -> Batch:
+    """Lay out samples, one a row, for the batch trainers."""
+    size, width = samples.shape
+    columns = np.zeros((width, -(-size // LANES) * LANES))
+    columns[:, :size] = samples.T
+    return Batch(columns, size, (0.0,) * width)
+
+
+@equation
+def descend(gradient: Any, residual: Residual, w: W, data: Any, context: Any, how: Training) -> W:
+    """Take a fixed number of steps against the gradient of the mean squared residual."""
+    for _ in range(how.epochs):
+        w = add(w, scale(-how.rate, gradient(residual, w, data, context)))
+    return w
+
+
+@equation
+def levenberg_marquardt(
+    linearise: Any,
+    solve: Any,
+    loss: Any,
+    residual: Residual,
+    w: W,
+    data: Any,
+    context: Any,
+    how: Training,
+) -> W:
+    """Step by -(J'J + mu I)^-1 J'e. Keep a step that helps and cut mu tenfold, or else raise it."""
+    mu, best = 1e-3, loss(residual, w, data, context)
+    for _ in range(how.epochs):
+        steepness, system = linearise(residual, w, data, context)
+        if not steepness > 1e-10:
+            break
+        while True:
+            tried = add(w, solve(system, mu, w))
+            after = loss(residual, tried, data, context)
+            if after < best:
+                break
+            mu *= 10
+            if mu > 1e10:
+                return w
+        w, best, mu = tried, after, max(0.1 * mu, 1e-20)
+    return w
+
+
+# One sample: J is a single row j, and (jj' + mu I)^-1 j e = j e / (mu + j'j).
+
+
+@equation
+def _sample_gradient(residual: Residual, w: W, sample: Any, context: Any) -> Any:
+    e, j = residual(w, sample, context)
+    return scale(2 * e, j)
+
+
+@equation
+def _sample_loss(residual: Residual, w: W, sample: Any, context: Any) -> float:
+    e, _ = residual(w, sample, context)
+    return e * e
+
+
+@equation
+def _sample_linearise(residual: Residual, w: W, sample: Any, context: Any) -> tuple[float, Any]:
+    e, j = residual(w, sample, context)
+    return abs(e) * math.sqrt(dot(j, j)), (e, j)
+
+
+@equation
+def _sample_solve(system: Any, mu: float, like: W) -> Any:
+    e, j = system
+    return scale(-e / (mu + dot(j, j)), j)
+
+
+# A batch. Sums are kept lane by lane, so that their order is the same on any processor.
+
+
+@equation
+def _batch_gradient(residual: Residual, w: W, data: Batch, context: Any) -> W:
+    sums = np.zeros((len(flatten(w)), LANES))
+    columns, width = data.columns, data.columns.shape[1]
+    for first in range(0, width, LANES):
+        for lane in range(min(LANES, width - first)):
+            e, j = residual(w, load(data.like, columns, first + lane, width), context)
+            share = 2 * e if first + lane < data.size else 0.0
+            store(add(load(w, sums, lane, LANES), scale(share, j)), sums, lane, LANES)
+    whole = load(w, sums, 0, LANES)
+    for lane in range(1, LANES):
+        whole = add(whole, load(w, sums, lane, LANES))
+    return scale(1 / data.size, whole)
+
+
+@equation
+def _batch_loss(residual: Residual, w: W, data: Batch, context: Any) -> float:
+    columns, width = data.columns, data.columns.shape[1]
+    errors = np.empty(width)
+    for i in range(width):
+        errors[i] = residual(w, load(data.like, columns, i, width), context)[0]
+    loss = 0.0
+    for i in range(data.size):
+        loss += errors[i] * errors[i]
+    return loss
+
+
+@equation
+def _add_row(to: Array, k: int, factor: float, source: Array, i: int) -> None:
+    for column in range(to.shape[1]):
+        to[k, column] += factor * source[i, column]
+
+
+@equation
+def _batch_linearise(residual: Residual, w: W, data: Batch, context: Any) -> tuple[float, Array]:
+    """The size of J'e, and the matrix [J e]'[J e], which holds both J'J and J'e."""
+    n = len(flatten(w))
+    columns, width = data.columns, data.columns.shape[1]
+    padded = (n // 8 + 1) * 8  # so that a row is a whole number of vector registers
+    row, products = np.zeros((1, padded)), np.zeros((n + 1, padded))
+    for i in range(data.size):
+        e, j = residual(w, load(data.like, columns, i, width), context)
+        store(flatten(j) + (e,), row, 0, 1)
+        for a in range(n + 1):
+            _add_row(products, a, row[0, a], row, 0)
+    pull = load(w, products, n * padded, 1)
+    return math.sqrt(dot(pull, pull)), products
+
+
+@equation
+def _batch_solve(products: Array, mu: float, like: W) -> W:
+    """Gaussian elimination, which needs no pivoting here. LAPACK's bits vary by processor."""
+    n = len(products) - 1
+    a, step = products.copy(), np.zeros(n)
+    for i in range(n):
+        a[i, i] += mu
+        pivot = a[i : i + 1]
+        for k in range(i + 1, n):
+            _add_row(a, k, -a[k, i] / a[i, i], pivot, 0)
+    for i in range(n - 1, -1, -1):
+        rest = a[i, n]
+        for k in range(i + 1, n):
+            rest += a[i, k] * step[k]
+        step[i] = -rest / a[i, i]
+    return load(like, step, 0, 1)
+
+
+def _trainers(gradient: Any, linearise: Any, solve: Any, loss: Any) -> dict[str, Any]:
+    @equation
+    def by_gradient(residual: Residual, w: W, data: Any, context: Any, how: Training) -> W:
+        return descend(gradient, residual, w, data, context, how)
+
+    @equation
+    def by_lm(residual: Residual, w: W, data: Any, context: Any, how: Training) -> W:
+        return levenberg_marquardt(linearise, solve, loss, residual, w, data, context, how)
+
+    return {"gradient": by_gradient, "lm": by_lm}
+
+
+#: Equations ``train(residual, weights, data, context, training)`` that return the new weights.
+ON_SAMPLE = _trainers(_sample_gradient, _sample_linearise, _sample_solve, _sample_loss)
+ON_BATCH = _trainers(_batch_gradient, _batch_linearise, _batch_solve, _batch_loss)

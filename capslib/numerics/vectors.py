@@ -1,0 +1,113 @@
+"""Small vectors and matrices, as tuples of floats.
+
+``+`` joins two tuples, as always in Python; `add` adds them.
+"""
+
+import operator
+from collections.abc import Callable
+from functools import reduce
+from itertools import repeat
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from capslib.numerics.unrolling import leaves, shaped, unrolled
+
+Vector = tuple[float, ...]
+Matrix = tuple[Vector, ...]
+Array = NDArray[np.float64]
+T = TypeVar("T", bound=tuple[Any, ...])
+
+#: How many runs or samples stand side by side in memory, for the processor's vector units.
+LANES = 16
+
+
+def as_matrix(array: ArrayLike) -> Matrix:
+    """A two-dimensional array as a tuple of rows."""
+    return tuple(map(tuple, np.asarray(array, dtype=float).tolist()))
+
+
+@unrolled
+def filled(like: T, value: float) -> T:
+    """The shape of ``like``, with one value in every entry."""
+    result: T = shaped(like, repeat(value))
+    return result
+
+
+@unrolled
+def each(function: Callable[..., float], first: T, *others: T | float) -> T:
+    """Apply a function of floats entry by entry. A lone number serves for every entry."""
+    rest = (other if isinstance(other, tuple) else filled(first, other) for other in others)
+    columns = zip(leaves(first), *map(leaves, rest), strict=True)
+    result: T = shaped(first, (function(*column) for column in columns))
+    return result
+
+
+@unrolled
+def add(a: T, b: T) -> T:
+    """a + b."""
+    return each(operator.add, a, b)
+
+
+@unrolled
+def subtract(a: T, b: T) -> T:
+    """a - b."""
+    return each(operator.sub, a, b)
+
+
+@unrolled
+def multiply(a: T, b: T) -> T:
+    """The product of a and b, entry by entry."""
+    return each(operator.mul, a, b)
+
+
+@unrolled
+def scale(factor: float, a: T) -> T:
+    """A number times a vector."""
+    return each(lambda entry: factor * entry, a)
+
+
+@unrolled
+def total(a: tuple[Any, ...]) -> float:
+    """The sum of all entries, from left to right."""
+    result: float = reduce(operator.add, leaves(a))
+    return result
+
+
+@unrolled
+def dot(a: T, b: T) -> float:
+    """a'b."""
+    return total(multiply(a, b))
+
+
+@unrolled
+def outer(a: Vector, b: Vector) -> Matrix:
+    """The matrix ab'."""
+    return tuple(scale(entry, b) for entry in a)
+
+
+@unrolled
+def matvec(matrix: Matrix, a: Vector) -> Vector:
+    """The vector Ma."""
+    return tuple(dot(row, a) for row in matrix)
+
+
+@unrolled
+def transpose(matrix: Matrix) -> Matrix:
+    """M'."""
+    return tuple(zip(*matrix, strict=True))
+
+
+@unrolled
+def flatten(nest: tuple[Any, ...]) -> Vector:
+    """All entries in one vector, row after row."""
+    return tuple(leaves(nest))
+
+
+@unrolled
+def polynomial(coefficients: Vector, x: float) -> float:
+    """c0 + c1 x + c2 x^2 + ..., split into even and odd halves that need not wait on each other."""
+    if len(coefficients) == 1:
+        return coefficients[0]
+    return polynomial(coefficients[::2], x * x) + x * polynomial(coefficients[1::2], x * x)

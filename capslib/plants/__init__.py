@@ -1,0 +1,1 @@
+"""Plants: what is controlled, and how its state moves in one step."""

@@ -1,0 +1,69 @@
+"""The cart-pole of both papers."""
+
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+from capslib.numerics.compiling import equation
+from capslib.numerics.elementary import cos, sin
+from capslib.numerics.vectors import Vector
+from capslib.settings import NonNegative, Positive, Settings
+
+
+class Physics(NamedTuple):
+    """The constants of `cart_pole`."""
+
+    gravity: float
+    cart_mass: float
+    pole_mass: float
+    half_length: float
+
+
+@equation
+def cart_pole(state: Vector, u: float, p: Physics) -> Vector:
+    """The rates of (theta, theta_dot, x, x_dot) under a force u (Naba, eq. 20; Liu, section 4)."""
+    theta, theta_dot, _, x_dot = state
+    s, c = sin(theta), cos(theta)
+    per_mass = 1 / (p.cart_mass + p.pole_mass)
+    drive = (u + p.pole_mass * p.half_length * theta_dot * theta_dot * s) * per_mass
+    effective_length = p.half_length * (4 / 3 - p.pole_mass * per_mass * c * c)
+    theta_ddot = (p.gravity * s - c * drive) / effective_length
+    x_ddot = drive - p.pole_mass * p.half_length * per_mass * theta_ddot * c
+    return theta_dot, theta_ddot, x_dot, x_ddot
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class CartPole(Settings):
+    """A uniform pole hinged on a cart that a horizontal force pushes. The defaults are Naba's.
+
+    The state is ``theta`` (rad from upright, positive toward positive ``x``), ``theta_dot``
+    (rad/s), ``x`` (m) and ``x_dot`` (m/s). The input is the force, in N.
+
+    Parameters
+    ----------
+    gravity
+        In m/s². Liu uses 9.8.
+    cart_mass, pole_mass
+        In kg. Liu's *m* is their sum.
+    half_length
+        From the hinge to the pole's centre, in m.
+    """
+
+    gravity: NonNegative = 9.81
+    cart_mass: Positive = 1.0
+    pole_mass: Positive = 0.1
+    half_length: Positive = 0.5
+
+    states: ClassVar[tuple[str, ...]] = ("theta", "theta_dot", "x", "x_dot")
+    units: ClassVar[dict[str, str]] = {
+        "theta": "rad",
+        "theta_dot": "rad/s",
+        "x": "m",
+        "x_dot": "m/s",
+        "u": "N",
+    }
+    dynamics = staticmethod(cart_pole)
+
+    @property
+    def params(self) -> Physics:
+        """The last argument of ``dynamics(state, u, params)``."""
+        return Physics(self.gravity, self.cart_mass, self.pole_mass, self.half_length)

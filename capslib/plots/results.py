@@ -1,0 +1,130 @@
+"""Pictures of runs and studies. Each takes the tables that ``to_pandas()`` returns."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
+
+from capslib.plots.style import BLUE, GREY, INK, ORANGE, Figure, canvas, legend_above, readable
+
+Tables = Mapping[str, pd.DataFrame]
+DASHES = ["-", "--", "-.", ":"]
+
+
+def _label(name: str, unit: str) -> str:
+    words = {"theta": "angle θ", "x": "position x", "u": "input u"}.get(name, name)
+    return f"{words} ({unit})" if unit else words
+
+
+def _log_axis(axis: Any) -> None:
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
+
+
+def draw_state(ax: Any, table: pd.DataFrame, name: str, unit: str, **line: Any) -> None:
+    """Draw one state against time, with its goal dashed."""
+    factor, unit = readable(unit)
+    goal = table.get(f"{name}_goal", 0 * table["time"])
+    ax.plot(table["time"], factor * table[name], **({"linewidth": 1.4} | line))
+    ax.plot(table["time"], factor * goal, color=INK, linestyle="--", linewidth=1, label="goal")
+    ax.set(xlabel="time (s)", ylabel=_label(name, unit))
+    ax.margins(x=0)
+
+
+def trajectory(
+    table: pd.DataFrame, name: str, units: Mapping[str, str], lengths: Sequence[int] | None = None
+) -> Figure:
+    """One state and the input against time; above them, if given, how long each trial lasted."""
+    rows = 3 if lengths else 2
+    alt = f"The state {name} and its goal against time, above the input."
+    figure, axes = canvas(alt, rows, height=1.2 + 1.5 * rows)
+    *_, state, force = axes
+    if lengths:
+        axes[0].bar(range(1, len(lengths) + 1), lengths, color=GREY)
+        axes[0].set(xlabel="trial", ylabel="steps lasted", yscale="log", ylim=(1, None))
+        axes[0].xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        _log_axis(axes[0].yaxis)
+        state.set_title("The last trial", loc="left", fontsize=10)
+    draw_state(state, table, name, units[name], label=name)
+    state.set_xlabel("")
+    state.legend(loc="upper right", ncols=2)
+    force.sharex(state)
+    force.step(table["time"], table["u"], where="post", color=ORANGE, linewidth=0.8)
+    force.set(xlabel="time (s)", ylabel=_label("u", units["u"]))
+    force.margins(x=0)
+    return figure
+
+
+def with_and_without(with_it: pd.DataFrame, without: pd.DataFrame, name: str) -> Figure:
+    """The pole's angle with the failure detector and without it, side by side."""
+    alt = f"The pole's angle and its goal over time under {name}, with and without the detector."
+    figure, axes = canvas(alt, 1, 2)
+    panels = (with_it, "with", BLUE), (without, "without", ORANGE)
+    for ax, (table, word, colour) in zip(axes, panels, strict=True):
+        draw_state(ax, table, "theta", "rad", color=colour, label="pole")
+        ax.set_title(f"{name} {word} the detector", fontsize=11)
+        ax.legend(loc="best", ncols=2, fontsize=9)
+    return figure
+
+
+def balanced_angle(table: pd.DataFrame, bound: float) -> Figure:
+    """The pole's angle at each step of a trial, between the bounds at which it would fail."""
+    figure, ax = canvas("The pole's angle at each step of a trial, between the failure limits.")
+    ax.plot(np.degrees(table["theta"].to_numpy()), linewidth=1.2, label="pole")
+    ax.axhline(0, color=INK, linestyle="--", linewidth=1, label="upright")
+    ax.axhline(np.degrees(bound), color=ORANGE, label="failure")
+    ax.axhline(-np.degrees(bound), color=ORANGE)
+    ax.set(xlabel="step", ylabel=_label("theta", "°"), xlim=(0, len(table) - 1))
+    legend_above(figure, ax)
+    return figure
+
+
+def _shares(
+    alt: str, samples: Mapping[str, Any], right: float, falling: bool = False
+) -> tuple[Figure, Any]:
+    """Draw the share of each sample up to each value. Infinite values are never reached."""
+    figure, ax = canvas(alt, height=3.6)
+    left = min(right / 10, *(values[values > 0].min(initial=right) for values in samples.values()))
+    for i, (label, values) in enumerate(samples.items()):
+        reached = np.sort(np.maximum(values[np.isfinite(values)], left))
+        shares = np.arange(len(reached) + 1) / len(values)
+        x, y = np.r_[left, reached, right], np.r_[shares, shares[-1]]
+        ax.step(x, 1 - y if falling else y, where="post", label=label, linestyle=DASHES[i % 4])
+    ax.set(xscale="log", xlim=(left, right), ylim=(-0.02, 1.02))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    _log_axis(ax.xaxis)
+    return figure, ax
+
+
+def success_curves(tables: Tables, marks: Mapping[str, float] | None = None) -> Figure:
+    """For each study, the share of all runs that had succeeded by each trial."""
+    needed = {k: np.where(t["success"], t["trials"], np.inf) for k, t in tables.items()}
+    right = max(10, *(table["trials"].max() for table in tables.values()))
+    figure, ax = _shares("The share of runs that have succeeded, against trials.", needed, right)
+    for label, value in (marks or {}).items():
+        ax.axvline(value, color=INK, linewidth=1, linestyle=":", label=label)
+    ax.set(xlabel="trials", ylabel="runs that have succeeded", xlim=(1, right))
+    legend_above(figure, ax, 3)
+    return figure
+
+
+def error_curves(tables: Tables, unit: str = "rad") -> Figure:
+    """For each study, the share of all runs whose RMS error is below each value."""
+    factor, unit = readable(unit)
+    errors = {label: factor * table["rms_error"].to_numpy() for label, table in tables.items()}
+    right = 1.5 * max(e[np.isfinite(e)].max(initial=1e-3) for e in errors.values())
+    figure, ax = _shares("The share of runs within each RMS error.", errors, right)
+    ax.set(xlabel=_label("RMS error", unit), ylabel="runs within this error")
+    legend_above(figure, ax, 3)
+    return figure
+
+
+def survival_curves(tables: Tables) -> Figure:
+    """For each study, the share of all runs that have not failed by each step."""
+    ends = {k: np.where(t["success"], np.inf, t["steps"]) for k, t in tables.items()}
+    right = max(10, *(table["steps"].max() for table in tables.values()))
+    figure, ax = _shares("The share of runs still going at each step.", ends, right, falling=True)
+    ax.set(xlabel="steps", ylabel="runs still going")
+    legend_above(figure, ax, 3)
+    return figure

@@ -1,0 +1,139 @@
+"""Frozen settings objects that check their fields against the annotations."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import MISSING, dataclass, fields
+from functools import cache
+from numbers import Integral, Real
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Self, Union, get_args, get_origin, get_type_hints
+
+import numpy as np
+
+from capslib.spelling import unknown
+
+
+@dataclass(frozen=True)
+class Within:
+    """The values that a number may take. ``open`` leaves out the lower end."""
+
+    low: float = -math.inf
+    high: float = math.inf
+    open: bool = False
+
+    def check(self, name: str, value: float) -> None:
+        """Refuse a value outside the range."""
+        if value < self.low or (self.open and value == self.low):
+            relation = "above" if self.open else "at least"
+            raise ValueError(f"{name} must be {relation} {self.low:,}, not {value:,}")
+        if value > self.high:
+            raise ValueError(f"{name} must be at most {self.high:,}, not {value:,}")
+
+
+Positive = Annotated[float, Within(0, open=True)]
+NonNegative = Annotated[float, Within(0)]
+Share = Annotated[float, Within(0, 1)]
+
+
+def checked(name: str, value: Any, kind: Any) -> Any:
+    """Return the value as the plain type that ``kind`` names, or say what is wrong with it."""
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin in (Union, UnionType):
+        if value is None and NoneType in arguments:
+            return None
+        return checked(name, value, arguments[0])
+    if origin is Annotated:
+        value = checked(name, value, arguments[0])
+        arguments[1].check(name, value)
+        return value
+    if origin is Literal:
+        if isinstance(value, bool) or not isinstance(value, str | Real) or value not in arguments:
+            raise ValueError(unknown(f"{name} cannot be", value, arguments))
+        return arguments[arguments.index(value)]
+    if kind is bool:
+        if not isinstance(value, bool | np.bool_):
+            raise TypeError(f"{name} must be True or False, not {value!r}")
+        return bool(value)
+    if kind in (int, float):
+        family, words = (Integral, "a whole number") if kind is int else (Real, "a number")
+        if isinstance(value, bool) or not isinstance(value, family):
+            raise TypeError(f"{name} must be {words}, not {value!r}")
+        if not abs(value) <= 1e300:  # type: ignore[operator]
+            raise ValueError(f"{name} must be finite, not {value!r}")
+        return kind(value)
+    return value
+
+
+@cache
+def _annotations(kind: type) -> dict[str, Any]:
+    return get_type_hints(kind, include_extras=True)
+
+
+@dataclass(frozen=True, repr=False)
+class Settings:
+    """The base of plants, tasks and methods. `dataclasses.replace` makes a changed copy."""
+
+    def __new__(cls, *values: Any, **named: Any) -> Self:
+        known = [field.name for field in fields(cls)]
+        for name in named:
+            if name not in known:
+                raise TypeError(unknown(f"{cls.__name__} has no setting", name, known))
+        return super().__new__(cls)
+
+    def __post_init__(self) -> None:
+        kinds = _annotations(type(self))  # type: ignore[arg-type]
+        for field in fields(self):
+            self._set(field.name, checked(field.name, getattr(self, field.name), kinds[field.name]))
+
+    def _set(self, name: str, value: Any) -> None:
+        object.__setattr__(self, name, value)
+
+    def __repr__(self) -> str:
+        changed = (
+            f"{field.name}={getattr(self, field.name)!r}"
+            for field in fields(self)
+            if field.default is MISSING or getattr(self, field.name) != field.default
+        )
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+
+class ByState(Mapping[str, Any]):
+    """A read-only dict from a plant's state names to checked values."""
+
+    def __init__(self, name: str, given: Any, states: Iterable[str], read: Any) -> None:
+        if not isinstance(given, Mapping):
+            raise TypeError(f"{name} must be a dict keyed by state names, not {given!r}")
+        for state in given:
+            if state not in states:
+                raise ValueError(unknown(f"{name}: the plant has no state", state, states))
+        self._values = {state: read(f"{name} {state}", value) for state, value in given.items()}
+
+    def __getitem__(self, state: str) -> Any:
+        return self._values[state]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self._values.items()))
+
+    def __repr__(self) -> str:
+        return repr(self._values)
+
+
+def positive(name: str, value: Any) -> Any:
+    """Read a number above zero."""
+    return checked(name, value, Positive)
+
+
+def number_or_range(name: str, value: Any) -> Any:
+    """Read a number, or a pair (low, high)."""
+    if not isinstance(value, tuple | list | np.ndarray):
+        return checked(name, value, float)
+    ends = tuple(checked(name, end, float) for end in value)
+    if len(ends) != 2 or ends[0] > ends[1]:
+        raise ValueError(f"{name} must be a number or a pair (low, high), not {value!r}")
+    return ends

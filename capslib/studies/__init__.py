@@ -1,0 +1,1 @@
+"""Seeded runs of a method on a task, and their results."""

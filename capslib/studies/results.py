@@ -1,0 +1,163 @@
+"""What `simulate` and `study` return."""
+
+import math
+import operator
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from capslib.methods import Controller, Learner, Policy
+from capslib.studies import batches
+from capslib.studies.statistics import Estimate, mean, median, share
+from capslib.studies.trials import Trial
+from capslib.tasks import SetPoint, Task
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One run of a method on a task.
+
+    Attributes
+    ----------
+    history
+        Every `Trial`, in order. A method that adapts within one trial has just that one.
+    outcome
+        This run's row of a study's table, as a dict. Its entries are attributes too, such as
+        ``run.rms_error`` or ``run.trials``.
+    """
+
+    method: Controller | Learner
+    task: Task
+    history: tuple[Trial, ...]
+    outcome: dict[str, Any]
+
+    def __getattr__(self, name: str) -> Any:
+        outcome = vars(self).get("outcome", {})
+        if name not in outcome:
+            raise AttributeError(f"a run has no {name!r}; its outcome has {', '.join(outcome)}")
+        return outcome[name]
+
+    @property
+    def policy(self) -> Policy:
+        """The policy at the end of the last trial, whether or not that one succeeded."""
+        return self.history[-1].policy
+
+    def to_pandas(self) -> pd.DataFrame:
+        """The last trial, a row a step. See `Trial.to_pandas`."""
+        return self.history[-1].to_pandas()
+
+    def plot(self, steps: int | None = None) -> "Figure":
+        """Draw the first state and the input over the last trial, or over its first steps."""
+        from capslib.plots.results import trajectory
+
+        task, table = self.task, self.to_pandas()
+        name = task.controlled[0] if isinstance(task, SetPoint) else task.plant.states[0]
+        lengths = [trial.steps for trial in self.history] if "trials" in self.outcome else None
+        shown = table if steps is None else table[: steps + 1]
+        return trajectory(shown, name, task.plant.units, lengths)
+
+    def __repr__(self) -> str:
+        facts = (
+            f"{k}={v:.4g}" if type(v) is float else f"{k}={v}" for k, v in self.outcome.items()
+        )
+        return f"<Run of {self.method!r} on {type(self.task).__name__}: {', '.join(facts)}>"
+
+
+def replay(method: Controller | Learner, task: Task, seed: int, index: int) -> Run:
+    """Work out one run of a study, with its whole history."""
+    runs = range(index, index + 1)
+    history: list[Trial] = []
+    if isinstance(method, Learner):
+        row = batches.learn(method, task, seed, runs, lambda: None, history)
+    else:
+        row = batches.control(method, task, seed, runs, lambda: None)
+        keys, starts = task.draw(seed, np.array([index]), 0)
+        steps = int(row["steps"].iloc[0]) if task.stops else task.steps
+        history.append(
+            Trial(task, method.agent(task), keys.item(), tuple(starts[0].tolist()), steps)
+        )
+    return Run(method, task, tuple(history), row.to_dict("records")[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """Many seeded runs. ``result[i]`` replays run ``i`` and returns it as a `Run`."""
+
+    method: Controller | Learner
+    task: Task
+    seed: int
+    _table: pd.DataFrame
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    def __getitem__(self, index: int) -> Run:
+        if not -len(self) <= operator.index(index) < len(self):
+            raise IndexError(f"there is no run {index} in a study of {len(self)} runs")
+        return replay(self.method, self.task, self.seed, int(index) % len(self))
+
+    def __iter__(self) -> Iterator[Run]:
+        return (self[index] for index in range(len(self)))
+
+    def to_pandas(self) -> pd.DataFrame:
+        """A row a run. The task's docstring lists the columns."""
+        return self._table.copy()
+
+    def success_by(self, trial: int) -> Estimate:
+        """The share of a learner's runs that had succeeded by this trial."""
+        return share(self._trials_needed() <= trial)
+
+    def mean_trials(self) -> Estimate:
+        """The mean trials to success, over all runs.
+
+        A capped or diverged run counts as the cap. The mean is then only a lower bound, and its
+        interval has no upper end.
+        """
+        needed = self._trials_needed()
+        value, low, high = mean(np.minimum(needed, self._cap()))
+        return Estimate(value, max(low, 1.0), high if np.isfinite(needed).all() else math.inf)
+
+    def _cap(self) -> int:
+        if not isinstance(self.method, Learner):
+            raise TypeError(f"{type(self.method).__name__} gets one trial, so none are counted")
+        return self.method.max_trials
+
+    def _trials_needed(self) -> Any:
+        self._cap()
+        return np.where(self._table["success"], self._table["trials"], np.inf)
+
+    def summary(self) -> pd.DataFrame:
+        """The main figures, each with its 95% interval. No run is left out.
+
+        Each true-or-false column gives a share. A median is infinite when half the runs diverged
+        or never succeeded.
+        """
+        table = self._table
+        rows = {f"share {name}": share(table[name]) for name in table.select_dtypes(bool)}
+        if isinstance(self.method, Learner):
+            name = "mean trials" if table["success"].all() else "mean trials, at least"
+            rows |= {name: self.mean_trials(), "median trials": median(self._trials_needed())}
+        measures = table.columns.intersection(["rms_error", "experience"])
+        rows |= {f"median {name}": median(table[name]) for name in measures}
+        summary = pd.DataFrame(rows.values(), index=list(rows), columns=["estimate", "low", "high"])
+        return summary.clip(lower=0)
+
+    def plot(self) -> "Figure":
+        """Draw how the runs' outcomes are distributed."""
+        from capslib.plots import results
+
+        tables = {type(self.method).__name__: self._table}
+        if isinstance(self.method, Learner):
+            return results.success_curves(tables)
+        if isinstance(self.task, SetPoint):
+            return results.error_curves(tables, self.task.plant.units[self.task.controlled[0]])
+        return results.survival_curves(tables)
+
+    def __repr__(self) -> str:
+        return f"<Study of {self.method!r} on {type(self.task).__name__}: {len(self):,} runs>"

@@ -1,0 +1,52 @@
+"""Estimates with 95% intervals."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+class Estimate(NamedTuple):
+    """A value and its 95% interval. A format such as ``f"{e:.0%}"`` applies to all three."""
+
+    value: float
+    low: float
+    high: float
+
+    def __format__(self, spec: str) -> str:
+        value, low, high = (format(number, spec or ".3g") for number in self)
+        if self.high == math.inf:
+            return f"{value} ({low} or more)"
+        return f"{value} ({low} to {high})"
+
+
+# SciPy's statistics take a second to import, so each function waits until it needs them.
+
+
+def share(flags: ArrayLike) -> Estimate:
+    """The share of true values, with Wilson's interval."""
+    from scipy.stats import binomtest
+
+    test = binomtest(int(np.sum(flags)), np.size(flags))  # type: ignore[arg-type]
+    return Estimate(test.statistic, *map(float, test.proportion_ci(method="wilson")))
+
+
+def mean(values: ArrayLike) -> Estimate:
+    """The mean, with Student's interval. One value alone gives no bounds."""
+    from scipy.stats import t
+
+    sample = np.asarray(values, dtype=float)
+    centre, n = float(sample.mean()), len(sample)
+    reach = float(t.ppf(0.975, n - 1) * sample.std(ddof=1)) / math.sqrt(n) if n > 1 else math.inf
+    return Estimate(centre, centre - reach, centre + reach)
+
+
+def median(values: ArrayLike) -> Estimate:
+    """The median, with the interval from order statistics. Under six values give no bounds."""
+    from scipy.stats import binom
+
+    ranked = np.sort(np.asarray(values, dtype=float))
+    rank = int(binom.ppf(0.025, len(ranked), 0.5))
+    low, high = (ranked[rank - 1], ranked[-rank]) if rank else (-math.inf, math.inf)
+    return Estimate(float(np.median(ranked)), float(low), float(high))

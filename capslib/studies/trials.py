@@ -1,0 +1,114 @@
+"""One trial, and one learner's way through many."""
+
+import itertools
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from capslib.methods import Agent, Learner, Policy
+from capslib.numerics.unrolling import load
+from capslib.numerics.vectors import Array, Vector, as_matrix
+from capslib.studies.loop import FAILED_AT, begin, record
+from capslib.tasks import Task
+
+#: Most trials fail within this many steps, and are quicker run alone than in a batch.
+GLANCE = 600
+
+
+@dataclass(eq=False)
+class Trial:
+    """One attempt at a task. Its table is worked out when asked for, so it costs no memory."""
+
+    task: Task
+    agent: Agent
+    key: float
+    start: Vector
+    steps: int  #: how long it lasted
+
+    def _replay(self, steps: int) -> tuple[Array, Array]:
+        return record(self.task, self.agent, begin(self.agent, self.key, self.start), steps)
+
+    @property
+    def table(self) -> Array:
+        """A row a step: the state, the input, then what the agent shows."""
+        return self._replay(self.steps)[0]
+
+    def to_pandas(self) -> pd.DataFrame:
+        """A row a step, from t = 0: ``time``, each state, ``u``, and the method's own columns.
+
+        All is in SI units. ``u`` is held from its row's time to the next. A state whose goal
+        moves has a column for that too, such as ``theta_goal``.
+        """
+        states = self.task.plant.states
+        table = pd.DataFrame(self.table, columns=[*states, "u", *self.agent.shown])
+        table.insert(0, "time", np.arange(len(table)) * self.task.dt)
+        for name, goal in zip(states, self.task.goals[: len(table)].T, strict=True):
+            if goal.any():
+                table[f"{name}_goal"] = goal
+        return table
+
+    @property
+    def policy(self) -> Policy:
+        """The policy as it stood at the end of this trial."""
+        end = load(begin(self.agent, self.key, self.start), self._replay(self.steps)[1], 0, 1)
+        return Policy(self.agent._replace(memory=end.memory), self.task)
+
+    def q(self, state: Sequence[float], action: float) -> float:
+        """The critic's Q as it stood when this trial began, for an action between -1 and 1."""
+        if self.agent.critic is None:
+            raise ValueError("this trial's method has no critic")
+        return self.agent.critic(state, action)
+
+    def __repr__(self) -> str:
+        return f"<Trial of {self.steps:,} steps>"
+
+
+@dataclass
+class _Recorded:
+    table: Array
+
+
+def _starts(task: Task, seed: int, run: int) -> Iterator[tuple[float, Vector]]:
+    for first in itertools.count(0, 64):
+        keys, starts = task.draw(seed, run, np.arange(first, first + 64))
+        yield from zip(keys.tolist(), as_matrix(starts), strict=True)
+
+
+def pursue(
+    method: Learner, task: Task, seed: int, run: int, history: list[Trial] | None
+) -> Generator[tuple[Agent, Array] | None, Any, dict[str, Any]]:
+    """Take one run through its trials, and return its row of the study's table.
+
+    A trial that outlasts a glance is yielded, as its agent and its loop's flat row. The caller
+    finishes it in a batch and sends back the step at which it failed. After each failure this
+    yields None, which gives the caller a chance to stop.
+    """
+    rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(run,)))
+    learner = method.learn(task, rng)
+    agent, experience, ending = next(learner), 0, "capped"
+    for trials, (key, start) in enumerate(_starts(task, seed, run), start=1):
+        table, end = record(task, agent, begin(agent, key, start), min(GLANCE, task.steps))
+        failed_at = end[FAILED_AT]
+        if failed_at == np.inf and task.steps > GLANCE:
+            failed_at = yield agent, end
+        trial = Trial(task, agent, key, start, int(min(failed_at, task.steps)))
+        if history is not None:
+            history.append(trial)
+        if failed_at > task.steps:
+            ending = "success"
+        if ending == "success" or trials == method.max_trials:
+            break
+        try:
+            agent = learner.send(_Recorded(table) if failed_at <= GLANCE else trial)
+        except StopIteration:
+            ending = "diverged"
+            break
+        experience += trial.steps
+        yield None
+    counts = {"trials": trials, "steps": trial.steps, "experience": experience}
+    return (
+        {"success": ending == "success"} | counts | {k: ending == k for k in ("capped", "diverged")}
+    )
