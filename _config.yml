@@ -22,7 +22,8 @@ launch_buttons:
 
 sphinx:
   extra_extensions:
-    - capslib.book
+    - capslib.site
+    - sphinx_exercise
     - sphinx-mathjax-offline
     - sphinx.ext.autodoc
     - sphinx.ext.napoleon
@@ -34,4 +35,5 @@ sphinx:
     myst_heading_anchors: 3
     nb_execution_raise_on_error: true
     nb_execution_show_tb: true
+    nb_render_plugin: capslib
     nb_render_markdown_format: myst

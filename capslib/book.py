@@ -3,9 +3,9 @@
 import shutil
 import subprocess
 import sys
+from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from capslib.files import staged
 
@@ -33,16 +33,14 @@ def build(out: Path) -> Path:
     with staged(out) as stage, TemporaryDirectory() as scratch:
         launch = "from jupyter_book.cli.main import main; main()"
         options = ["--warningiserror", "--keep-going", "--path-output", scratch]
-        done = subprocess.run(
-            [sys.executable, "-c", launch, "build", root(), *options], check=False
-        )
-        if done.returncode:
+        command = [sys.executable, "-uc", launch, "build", str(root()), *options]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, errors="replace") as job:
+            log = job.stdout or ()
+            # The log's last lines say that the site is in the scratch folder, so they are dropped.
+            for line in takewhile(lambda line: "The HTML pages are in" not in line, log):
+                print(line, end="", flush=True)
+            job.communicate()
+        if job.returncode:
             raise ChildProcessError("the book did not build; the cause is in the log above")
         shutil.move(Path(scratch, "_build", "html"), stage)
     return site / "index.html"
-
-
-def setup(app: Any) -> dict[str, Any]:
-    """As a Sphinx extension, rerun all chapters in each build: the library may have changed."""
-    app.connect("env-get-outdated", lambda app, env, *_: sorted(env.found_docs))
-    return {"parallel_read_safe": True}

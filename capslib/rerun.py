@@ -92,7 +92,11 @@ def rerun(name: str, pairs: Iterable[Sequence[str]], file: Path | None, out: Pat
     with staged(out.parent) as stage:
         try:
             done = papermill.execute_notebook(
-                book[name], None, given, progress_bar=sys.stderr.isatty()
+                book[name],
+                None,
+                given,
+                progress_bar=sys.stderr.isatty(),
+                extra_arguments=["--log-level=ERROR"],
             )
         except papermill.PapermillExecutionError as error:
             raise ValueError(f"chapter {name} stopped: {error.ename}: {error.evalue}") from None

@@ -134,6 +134,7 @@ def _fuzzy_tracks_closer(reading: Reading, draws: Draws) -> Finding:
 
 def _fuzzy_works_better(reading: Reading, draws: Draws) -> Finding:
     holds, parts = True, []
+    draws = draws._replace(runs=10 * draws.runs)  # these runs are cheap, and the gaps are small
     for name, tracking in (("set-point", False), ("tracking", True)):
         task = replace(reading.task(tracking), start=WIDE)
         linear, fuzzy = (draws.study(reading.caps(kind), task).to_pandas() for kind in NAMES)
@@ -144,7 +145,7 @@ def _fuzzy_works_better(reading: Reading, draws: Draws) -> Finding:
             f"{name}, within 1° {close[0]:.0%} against {close[1]:.0%}, "
             f"falls {fell[0]:.0%} against {fell[1]:.0%}"
         )
-    return Finding(holds, f"FCAPS against LCAPS: {'; '.join(parts)}")
+    return Finding(holds, f"FCAPS against LCAPS over {draws.runs:,} starts: {'; '.join(parts)}")
 
 
 def _sign_is_right(reading: Reading, draws: Draws) -> Finding:
