@@ -1,2 +1,27 @@
 format: jb-book
-root: book/caps-set-point
+root: book/index
+parts:
+  - caption: Foundations
+    chapters:
+      - file: book/cart-pole
+      - file: book/dynamic-programming
+  - caption: Naba's CAPS
+    chapters:
+      - file: book/caps-derived
+      - file: book/caps-set-point
+      - file: book/caps-tracking
+  - caption: Liu's ADHDP
+    chapters:
+      - file: book/adhdp-derived
+      - file: book/adhdp-pole
+  - caption: The verdicts
+    chapters:
+      - file: book/readings
+      - file: book/report
+  - caption: Reference
+    chapters:
+      - file: book/rerunning
+      - file: book/api
+      - file: book/notation
+      - file: book/performance
+      - file: book/bibliography

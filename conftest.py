@@ -1,8 +1,18 @@
 """Checks that hold for the tests and for nbval alike."""
 
 import json
+from contextlib import ExitStack
 
 import pytest
+
+from capslib.papers.claims import sharing_studies
+
+
+def pytest_configure(config):
+    if config.getoption("nbval") and not hasattr(config, "workerinput"):
+        session = ExitStack()
+        session.enter_context(sharing_studies())
+        config.add_cleanup(session.close)
 
 
 def pytest_collect_file(file_path):

@@ -1,12 +1,17 @@
 """A claim, what we find under each reading of its paper, and the verdict that follows."""
 
-from collections.abc import Callable, Iterable, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import pandas as pd
+from joblib import Memory
 
+from capslib.methods import Learner
 from capslib.studies.results import Study
 from capslib.studies.running import study
 
@@ -18,6 +23,7 @@ TOO_FEW = "too few runs for a verdict"
 
 DEFAULT = "our default"
 ENOUGH_RUNS = 100
+SHARED_STUDIES = "CAPSLIB_SHARED_STUDIES"
 
 
 class Finding(NamedTuple):
@@ -38,7 +44,31 @@ class Draws(NamedTuple):
         return _study(method, task, runs=self.runs, seed=self.seed)
 
 
-_study = lru_cache(maxsize=256)(study)
+@lru_cache(maxsize=256)
+def _study(method: Any, task: Any, runs: int, seed: int) -> Study:
+    folder = os.environ.get(SHARED_STUDIES)
+    if folder is None or not isinstance(method, Learner):
+        return study(method, task, runs=runs, seed=seed)
+
+    @Memory(folder, verbose=0).cache
+    def table(key: str) -> pd.DataFrame:
+        return study(method, task, runs=runs, seed=seed).to_pandas()
+
+    return Study(method, task, seed, table(repr((method, task, runs, seed))))
+
+
+@contextmanager
+def sharing_studies() -> Iterator[None]:
+    """Let the chapters that start inside this block share their slow studies.
+
+    The folder goes when the block ends, so no result outlives the code that made it.
+    """
+    with TemporaryDirectory() as folder:
+        os.environ[SHARED_STUDIES] = folder
+        try:
+            yield
+        finally:
+            del os.environ[SHARED_STUDIES]
 
 
 @dataclass(frozen=True)
@@ -95,7 +125,8 @@ class Judgement:
         rows = [(name, OUTCOMES[f.holds], f.measured) for name, f in self.findings.items()]
         return pd.DataFrame(rows, columns=["reading", "outcome", "measured"])
 
-    def _repr_markdown_(self) -> str:
+    def markdown(self) -> str:
+        """The claim, the criterion, the measurement and the verdict, as a notebook shows them."""
         claim, others = self.claim, "; ".join(self.reversed_by)
         return (
             f"> **{claim.paper}, {claim.where}: {claim.statement}.**\n>\n"
@@ -105,6 +136,8 @@ class Judgement:
             + (f"> - *Readings that reverse this:* {others}.\n" if others else "")
             + f"> - *Verdict:* **{self.verdict}**."
         )
+
+    _repr_markdown_ = markdown
 
     def __repr__(self) -> str:
         return f"<{self.claim.statement}: {self.verdict}>"

@@ -80,11 +80,8 @@ def balanced_angle(table: pd.DataFrame, bound: float) -> Figure:
     return figure
 
 
-def _shares(
-    alt: str, samples: Mapping[str, Any], right: float, falling: bool = False
-) -> tuple[Figure, Any]:
+def _draw_shares(ax: Any, samples: Mapping[str, Any], right: float, falling: bool = False) -> None:
     """Draw the share of each sample up to each value. Infinite values are never reached."""
-    figure, ax = canvas(alt, height=3.6)
     left = min(right / 10, *(values[values > 0].min(initial=right) for values in samples.values()))
     for i, (label, values) in enumerate(samples.items()):
         reached = np.sort(np.maximum(values[np.isfinite(values)], left))
@@ -94,17 +91,22 @@ def _shares(
     ax.set(xscale="log", xlim=(left, right), ylim=(-0.02, 1.02))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     _log_axis(ax.xaxis)
-    return figure, ax
+
+
+def draw_success(ax: Any, tables: Tables) -> None:
+    """Draw the curves of `success_curves`."""
+    needed = {k: np.where(t["success"], t["trials"], np.inf) for k, t in tables.items()}
+    right = max(10, *(table["trials"].max() for table in tables.values()))
+    _draw_shares(ax, needed, right)
+    ax.set(xlabel="trials", ylabel="runs that have succeeded", xlim=(1, right))
 
 
 def success_curves(tables: Tables, marks: Mapping[str, float] | None = None) -> Figure:
     """For each study, the share of all runs that had succeeded by each trial."""
-    needed = {k: np.where(t["success"], t["trials"], np.inf) for k, t in tables.items()}
-    right = max(10, *(table["trials"].max() for table in tables.values()))
-    figure, ax = _shares("The share of runs that have succeeded, against trials.", needed, right)
+    figure, ax = canvas("The share of runs that have succeeded, against trials.", height=3.6)
+    draw_success(ax, tables)
     for label, value in (marks or {}).items():
         ax.axvline(value, color=INK, linewidth=1, linestyle=":", label=label)
-    ax.set(xlabel="trials", ylabel="runs that have succeeded", xlim=(1, right))
     legend_above(figure, ax, 3)
     return figure
 
@@ -114,7 +116,8 @@ def error_curves(tables: Tables, unit: str = "rad") -> Figure:
     factor, unit = readable(unit)
     errors = {label: factor * table["rms_error"].to_numpy() for label, table in tables.items()}
     right = 1.5 * max(e[np.isfinite(e)].max(initial=1e-3) for e in errors.values())
-    figure, ax = _shares("The share of runs within each RMS error.", errors, right)
+    figure, ax = canvas("The share of runs within each RMS error.", height=3.6)
+    _draw_shares(ax, errors, right)
     ax.set(xlabel=_label("RMS error", unit), ylabel="runs within this error")
     legend_above(figure, ax, 3)
     return figure
@@ -124,7 +127,26 @@ def survival_curves(tables: Tables) -> Figure:
     """For each study, the share of all runs that have not failed by each step."""
     ends = {k: np.where(t["success"], np.inf, t["steps"]) for k, t in tables.items()}
     right = max(10, *(table["steps"].max() for table in tables.values()))
-    figure, ax = _shares("The share of runs still going at each step.", ends, right, falling=True)
+    figure, ax = canvas("The share of runs still going at each step.", height=3.6)
+    _draw_shares(ax, ends, right, falling=True)
     ax.set(xlabel="steps", ylabel="runs still going")
     legend_above(figure, ax, 3)
+    return figure
+
+
+def intervals(
+    estimates: Mapping[str, Sequence[float]], label: str, *, percent: bool = False
+) -> Figure:
+    """A row for each (value, low, high), with a line down from the first, which is the baseline."""
+    alt = f"For each of {len(estimates)} variants, the {label} with its 95% interval."
+    figure, ax = canvas(alt, height=0.8 + 0.25 * len(estimates))
+    value, low, high = np.array(list(estimates.values())).T
+    rows = np.arange(len(estimates))
+    ax.axvline(value[0], color=GREY, linewidth=1, linestyle=":")
+    ax.hlines(rows, low, np.where(np.isfinite(high), high, value), color=BLUE)
+    ax.scatter(value, rows, color=[ORANGE] + [BLUE] * (len(rows) - 1), zorder=3)
+    ax.set(yticks=rows, yticklabels=list(estimates), xlabel=label, ylim=(len(rows) - 0.5, -0.5))
+    if percent:
+        ax.set_xlim(-0.02, 1.02)
+        ax.xaxis.set_major_formatter(PercentFormatter(1))
     return figure

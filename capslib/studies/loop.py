@@ -99,6 +99,6 @@ def advance(task: Task, agent: Agent, rows: Array, goals: Array) -> Array:
     like = begin(agent, 0.0, (0.0,) * goals.shape[1])
     count, size = rows.shape
     block = np.resize(rows, (-(-count // LANES), LANES, size)).transpose(0, 2, 1).copy()
-    width = 1 if count == 1 else LANES
+    width = 1 if count == 1 else LANES // 2 if count <= LANES // 2 else LANES
     drivers(task, agent).advance(like, goals, task.rules, agent.settings, block, width)
     return block.transpose(0, 2, 1).reshape(-1, size)[:count]

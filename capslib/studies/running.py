@@ -67,9 +67,9 @@ def study(
         if interrupted.is_set():
             raise CancelledError
 
-    # Several parts a worker even out the load; a multiple of LANES keeps the vector units full.
-    most = 4 if isinstance(method, Learner) else 64
-    size = LANES * max(1, min(most, runs // (4 * workers * LANES)))
+    # Several parts a worker even out the load, and whole vectors of runs waste no lanes.
+    vector, most = LANES // 2, 8 if isinstance(method, Learner) else 256
+    size = vector * max(1, min(most, runs // (4 * workers * vector)))
     parts = (range(first, min(first + size, runs)) for first in range(0, runs, size))
     tables = []
     bar = tqdm(total=runs, unit="run", delay=1, leave=False, disable=None)
