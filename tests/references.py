@@ -1,0 +1,204 @@
+"""Both papers again, in plain NumPy and with nothing from capslib."""
+
+import numpy as np
+
+STATES = ["theta", "theta_dot", "x", "x_dot"]
+
+
+def rates(state, u, g, cart=1.0, pole=0.1, length=0.5):
+    """The cart-pole as Liu prints it, where m is the cart and the pole together."""
+    theta, omega, _, v = state
+    m, sin, cos = cart + pole, np.sin(theta), np.cos(theta)
+    turn = (m * g * sin - cos * (u + pole * length * omega**2 * sin)) / (
+        4 / 3 * m * length - pole * length * cos**2
+    )
+    return np.array([omega, turn, v, (u + pole * length * (omega**2 * sin - turn * cos)) / m])
+
+
+def differences(function, at, h=1e-6):
+    """The derivative by each entry of ``at``, by central differences, along the last axis."""
+    steps = h * np.eye(len(at))
+    return np.stack([(function(at + d) - function(at - d)) / (2 * h) for d in steps], axis=-1)
+
+
+# Naba
+
+CENTRES = [[-30, -20, 0, 20, 30], [-60, -30, 0, 30, 60]]
+DEVIATIONS = [[20, 10, 10, 10, 20], [30, 15, 10, 15, 30]]
+
+
+def fuzzy_output(w, error, gaussian="standard", saturate="outermost"):
+    """Eq. (11), worked in degrees. ``w`` may have a row for each of several controllers."""
+    grades = []
+    for value, centres, deviations in zip(np.degrees(error), CENTRES, DEVIATIONS, strict=True):
+        squares = ((value - np.array(centres)) / deviations) ** 2
+        grade = np.exp(-squares / 2 if gaussian == "standard" else -squares)
+        if abs(value) > centres[-1]:
+            grade[slice(None) if saturate == "all" else -1 if value > 0 else 0] = 1
+        grades.append(grade)
+    strengths = np.outer(*grades).ravel()
+    return w @ strengths / strengths.sum()
+
+
+def caps(
+    controller,
+    start,
+    steps,
+    goal=lambda time: np.zeros(2),
+    *,
+    eta=5000,
+    alpha=1e-5,
+    failure_detector=True,
+    rule="sign",
+    units="radians",
+    sign_at_zero=1,
+    force="clipped",
+    first_distance="error",
+    gradient_at="acting",
+    **sets,
+):
+    """A row a step: the state, the force and the weights."""
+    dt, unit = 0.01, 180 / np.pi if units == "degrees" else 1
+
+    def output(w, error):
+        return w @ (unit * error) if controller == "linear" else fuzzy_output(w, error, **sets)
+
+    state, w, rows = np.array(start), np.zeros(2 if controller == "linear" else 25), []
+    error = state[:2] - goal(0)
+    old_u, old_d = 0, np.linalg.norm(unit * error) if first_distance == "error" else 0
+    for t in range(steps):
+        u = output(w, error)
+        applied = np.clip(u, -20, 20)
+        u = applied if force == "clipped" else u
+        rows.append([*state, applied, *w])
+
+        k1 = rates(state, applied, 9.81)
+        k2 = rates(state + dt * k1 / 2, applied, 9.81)
+        k3 = rates(state + dt * k2 / 2, applied, 9.81)
+        k4 = rates(state + dt * k3, applied, 9.81)
+        state = state + dt * (k1 + 2 * k2 + 2 * k3 + k4) / 6
+        new_error = state[:2] - goal((t + 1) * dt)
+
+        d = np.sqrt(np.sum((unit * new_error) ** 2) + alpha * u**2)
+        if u == old_u:
+            slope = np.sign(d - old_d) * sign_at_zero
+        else:
+            ratio = (d - old_d) / (u - old_u)
+            slope = ratio if rule == "raw" else np.sign(ratio)
+        if d > old_d or not failure_detector:
+            du_dw = output(np.eye(len(w)), error if gradient_at == "acting" else new_error)
+            w = w - eta * d * slope * du_dw * dt
+        error, old_u, old_d = new_error, u, d
+    return np.array(rows)
+
+
+# Liu
+
+
+def network(w, inputs, bias=1.0, gain=1.0):
+    """The linear output for flat weights: each hidden row, then the output's, each bias last."""
+    width = inputs.shape[-1] + 1
+    hidden = (w.shape[-1] - 1) // (width + 1)
+    rows = w[..., : hidden * width].reshape(*w.shape[:-1], hidden, width)
+    sums = (rows[..., :-1] * inputs[..., None, :]).sum(-1) + bias * rows[..., -1]
+    return (w[..., hidden * width : -1] * np.tanh(gain * sums)).sum(-1) + bias * w[..., -1]
+
+
+def jacobian(errors, w):
+    """By a complex step, which is exact to rounding. ``errors`` broadcasts over leading axes."""
+    return errors(w + 1e-30j * np.eye(len(w))[:, None, :]).imag.T / 1e-30
+
+
+def train(trainer, errors, w, rate, epochs):
+    """Gradient descent on the mean square, or Levenberg-Marquardt as Hagan and Menhaj give it."""
+    mu = 1e-3
+    for _ in range(epochs):
+        e, j = errors(w[None]), jacobian(errors, w)
+        if trainer == "gradient":
+            w = w - rate * 2 * j.T @ e / len(e)
+            continue
+        while mu <= 1e10:
+            tried = w - np.linalg.solve(j.T @ j + mu * np.eye(len(w)), j.T @ e)
+            if np.sum(errors(tried[None]) ** 2) < e @ e:
+                w, mu = tried, mu / 10
+                break
+            mu *= 10
+    return w
+
+
+def adhdp(
+    actor,
+    critic,
+    starts,
+    *,
+    gamma=0.9,
+    direction="forward",
+    utility="failure",
+    critic_trainer="gradient",
+    critic_rate=0.03,
+    critic_epochs=20,
+    critic_bias=True,
+    critic_input="continuous",
+    zero_q_at_failure=False,
+    action_trainer="gradient",
+    action_rate=0.03,
+    action_epochs=100,
+    action_bias=False,
+    action_data="last",
+    action_target=0.0,
+    inputs="scaled",
+    activation="tanh",
+):
+    """Yield, for each start, the trial's states, its actions and the critic it began with.
+
+    The critic learns online, between one step and the next. Every trial must fail.
+    """
+    bounds, gain = np.array([np.radians(12), 2.4]), 1.0 if activation == "tanh" else 0.5
+    scales = {
+        "scaled": np.array([1 / bounds[0], 1, 1 / bounds[1], 1]),
+        "radians": np.ones(4),
+        "degrees": np.array([180 / np.pi, 180 / np.pi, 1, 1]),
+    }[inputs]
+
+    def act(w, state):
+        return np.tanh(gain * network(w, scales * state, action_bias, gain))
+
+    def q(w, state, u):
+        u = np.asarray(u)
+        if critic_input == "sign":  # keeping the imaginary part passes the slope straight through
+            u = u - u.real + np.where(u.real >= 0, 1, -1)
+        seen = np.broadcast_to(scales * state, (*u.shape, 4))
+        return network(w, np.concatenate([seen, u[..., None]], axis=-1), critic_bias, gain)
+
+    def taught(critic, before, now, fell):
+        error = np.sum((now[0][::2] / bounds) ** 2) / 2
+        cost = {"failure": float(fell), "error": error, "zero": 0.0}[utility]
+        if direction == "backward":
+            at, target = now, (q(critic, *before) - cost) / gamma
+        else:
+            future = 0.0 if fell and zero_q_at_failure else q(critic, *now)
+            at, target = before, cost + gamma * future
+        return train(
+            critic_trainer, lambda w: q(w, *at) - target, critic, critic_rate, critic_epochs
+        )
+
+    def improved(actor, critic, states):
+        def errors(w):
+            return q(critic, states, act(w, states)) - action_target
+
+        return train(action_trainer, errors, actor, action_rate, action_epochs)
+
+    for number, start in enumerate(starts):
+        collecting = action_data == "fresh" and number % 2 == 1
+        path, fell, began = [(np.array(start), act(actor, np.array(start)))], False, critic
+        while not fell:
+            state, u = path[-1]
+            state = state + 0.02 * rates(state, 10 if u >= 0 else -10, 9.8)
+            fell = bool((abs(state[::2]) >= bounds).any())
+            path.append((state, act(actor, state)))
+            if not collecting:
+                critic = taught(critic, *path[-2:], fell)
+        states, actions = map(np.array, zip(*path, strict=True))
+        yield states, actions, q(began, states, actions)
+        if collecting or action_data == "last":
+            actor = improved(actor, critic, states[:-1])
