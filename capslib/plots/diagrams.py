@@ -1,7 +1,7 @@
 """The papers' nine diagrams, drawn afresh from their captions and text.
 
 Plants and their models are green, whatever chooses the action is blue, and whatever judges it is
-orange. Dashed arrows are learning signals. Each diagram uses its own paper's symbols.
+orange. Dashed arrows are learning signals. Each block diagram uses its own paper's symbols.
 """
 
 import math
@@ -85,7 +85,7 @@ def caps(detector: bool) -> Figure:
     score = s.box(9.6, 4.7, "Evaluation, fixed", formula, CRITIC, 4.6)
     rule = s.box(3.2, 4.7, "Update rule", f"eq. ({16 if detector else 15})", CRITIC, 3.4)
     s.wire(controller.right, plant.left, label="action $u(t)$")
-    s.wire((8.7, 2), (8.7, 4), label="$u(t)$", tap=True)
+    s.wire((8.7, 2), (8.7, 4), tap=True)
     s.wire(plant.right, (14, 2), (14, 4.7), score.right, label=r"$e(t+\Delta t)$", on=2)
     error = "error $e$: the state minus the goal"
     s.wire((14, 2), (14, 0.3), (3.2, 0.3), controller.bottom, label=error, on=1, tap=True)
@@ -124,9 +124,9 @@ def cart_pole() -> Figure:
         s.ax.plot(*pole, color=colour, lw=width, solid_capstyle="round")
     x, y = on_pole(half)
     s.ax.plot([hinge[0], x], [hinge[1], y], "o", color=INK, markersize=5)
-    s.text(*on_pole(1.85 * half, 0.4), "pole, mass $m$, length $2l$", ha="left")
+    s.text(*on_pole(1.85 * half, 0.4), "pole, mass $m_p$, length $2l$", ha="left")
     s.wire((x, y), (x, y - 1.7))
-    s.text(x + 0.15, y - 1.3, "weight $mg$", ha="left")
+    s.text(x + 0.15, y - 1.3, "weight $m_p g$", ha="left")
     ends = {"arrowstyle": "|-|,widthA=0.25,widthB=0.25", "color": GREY, "shrinkA": 0, "shrinkB": 0}
     s.ax.annotate("", on_pole(half, -0.35), on_pole(0, -0.35), arrowprops=ends)
     s.text(*on_pole(0.72 * half, -0.62), "$l$", size=12)
