@@ -8,7 +8,7 @@ book: setup  ## rerun every chapter and build _build/html
 	$(BIN)/capslib build
 
 test: lint  ## lint, type-check, unit tests, nbval
-	$(BIN)/pytest -n 2 --dist loadgroup tests
+	$(BIN)/pytest -n 2 --dist worksteal tests
 	$(MAKE) validate
 
 validate: setup  ## compare every chapter's stored outputs with a fresh run
@@ -20,7 +20,8 @@ lint: setup
 	$(BIN)/mypy
 
 refresh: setup  ## store new outputs in the chapters
-	$(BIN)/jupyter execute --inplace --NbClientApp.log_level=WARN $(CHAPTERS)
+	folder=$$(mktemp -d); trap 'rm -r "$$folder"' EXIT; \
+		CAPSLIB_SHARED_STUDIES="$$folder" $(BIN)/jupyter execute --inplace $(CHAPTERS)
 	$(BIN)/nbstripout --keep-output --keep-count $(CHAPTERS)
 
 benchmark: setup

@@ -14,8 +14,11 @@ def staged(folder: Path) -> Iterator[Path]:
         stage = Path(scratch, "new")
         stage.mkdir()
         yield stage
-        for new in sorted(stage.iterdir()):
-            old = folder / new.name
-            if new.is_dir() and old.is_dir():
+        moves = [(new, folder / new.name) for new in stage.iterdir()]
+        for new, old in moves:
+            if old.exists() and old.is_dir() != new.is_dir():
+                raise FileExistsError(f"{old} is in the way of the output; move it")
+        for new, old in moves:
+            if old.is_dir():
                 old.rename(Path(scratch, f"old-{new.name}"))
             new.replace(old)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple, Protocol
 import numpy as np
 
 from capslib.numerics.vectors import Array, Vector
-from capslib.settings import Settings, Within, checked
+from capslib.settings import Settings, Within
 from capslib.tasks import Task
 
 
@@ -87,18 +87,12 @@ class Policy(Controller):
 
     def __call__(self, state: Sequence[float], goal: Sequence[float] | None = None) -> float:
         """The input at a state, with its entries in the plant's order. The goal is zero if none."""
-        at = self._vector("state", state)
-        aim = (0.0,) * len(at) if goal is None else self._vector("goal", goal)
+        at = self.task.as_state("state", state)
+        aim = (0.0,) * len(at) if goal is None else self.task.as_state("goal", goal)
         agent = self.learned
         with np.errstate(all="ignore"):
             _, u, _ = agent.act(agent.memory, Sense(at, aim, 0.0, 0.0), agent.frozen)
         return float(self.task.drive(u, self.task.max_input))
-
-    def _vector(self, name: str, values: Sequence[float]) -> Vector:
-        states = self.task.plant.states
-        if np.shape(values) != (len(states),):
-            raise ValueError(f"{name} must be the {len(states)} numbers {states}, not {values!r}")
-        return tuple(checked(name, value, float) for value in values)
 
     def agent(self, task: Task) -> Agent:
         return self.learned._replace(settings=self.learned.frozen)

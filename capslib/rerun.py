@@ -1,6 +1,7 @@
 """Rerun a chapter with other parameters, checked first against its parameters cell."""
 
 import ast
+import json
 import logging
 import reprlib
 import sys
@@ -86,6 +87,8 @@ def rerun(name: str, pairs: Iterable[Sequence[str]], file: Path | None, out: Pat
     out = out or Path(f"{name}-rerun.ipynb")
     if out.suffix != ".ipynb" or out.is_dir():
         raise ValueError(f"--out must name a file that ends in .ipynb, not {out}")
+    if out.exists() and any(map(out.samefile, book.values())):
+        raise FileExistsError(f"{out} is a chapter of the book; choose another --out")
     if out.exists() and not _is_a_rerun(out):
         raise FileExistsError(f"{out} is not an earlier rerun, so it stays; choose another --out")
     logging.getLogger("papermill").setLevel(logging.ERROR)
@@ -107,8 +110,8 @@ def rerun(name: str, pairs: Iterable[Sequence[str]], file: Path | None, out: Pat
 
 
 def _is_a_rerun(path: Path) -> bool:
-    """Only papermill's own output may be replaced: never a chapter, nor a reader's notebook."""
+    """Only papermill's own output may be replaced, and never a notebook that a reader wrote."""
     try:
-        return "papermill" in nbformat.read(path, as_version=4).metadata
-    except ValueError:
+        return "papermill" in json.loads(path.read_bytes())["metadata"]
+    except (ValueError, LookupError, TypeError):
         return False

@@ -58,7 +58,8 @@ def checked(name: str, value: Any, kind: Any) -> Any:
         family, words = (Integral, "a whole number") if kind is int else (Real, "a number")
         if isinstance(value, bool) or not isinstance(value, family):
             raise TypeError(f"{name} must be {words}, not {value!r}")
-        if not abs(value) <= 1e300:  # type: ignore[operator]
+        value = value.item() if isinstance(value, np.generic) else value
+        if not abs(value) <= 1e300:
             raise ValueError(f"{name} must be finite, not {value!r}")
         return kind(value)
     return value

@@ -1,7 +1,7 @@
 """Tasks: where a plant starts, what it should do, and how that is scored."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple
@@ -94,6 +94,13 @@ class Task(Settings):
                     f"start {name} = {worst:g} {unit} is not inside the failure limit of "
                     f"{bound:.3g} {unit}{hint}"
                 )
+
+    def as_state(self, name: str, values: Sequence[float]) -> Vector:
+        """Check that the values are a state of this task's plant."""
+        states = self.plant.states
+        if np.shape(values) != (len(states),):
+            raise ValueError(f"{name} must be the {len(states)} numbers {states}, not {values!r}")
+        return tuple(checked(name, value, float) for value in values)
 
     @property
     def steps(self) -> int:

@@ -148,8 +148,8 @@ def test_a_file_of_comments_changes_nothing(chapter):
         ([NAME, "-f", "missing.yaml"], "missing.yaml"),
         ([NAME, "-f", "book"], "book"),
         ([NAME, "--out", "notes.txt"], "ends in .ipynb"),
-        ([NAME, "--out", f"book/{NAME}.ipynb"], "not an earlier rerun"),
-        ([NAME, "--out", f"book/../book/{NAME}.ipynb"], "not an earlier rerun"),
+        ([NAME, "--out", f"book/{NAME}.ipynb"], "is a chapter"),
+        ([NAME, "--out", f"book/../book/{NAME}.ipynb"], "is a chapter"),
         ([NAME, "-p", "runs", "0"], "stopped: ValueError: runs must be at least 1"),
     ],
 )

@@ -45,8 +45,9 @@ def _reachable(thing: object, seen: set[object]) -> Iterator[str]:
         if thing not in seen:
             seen.add(thing)
             yield from _reachable_from(thing.__code__, thing.__globals__, seen)
-            for cell in thing.__closure__ or ():
-                yield from _reachable(cell.cell_contents, seen)
+            captured = [cell.cell_contents for cell in thing.__closure__ or ()]
+            for value in (*captured, thing.__defaults__, thing.__kwdefaults__):
+                yield from _reachable(value, seen)
     elif isinstance(thing, type):
         yield f"{thing.__name__}{getattr(thing, '_fields', '')}"
     else:

@@ -217,7 +217,7 @@ CLAIMS = {
     "raw-rule-fails": _claim(
         "section 3.4",
         "The raw rule (15) needs modifying",
-        "it fails in each set-point run that rule (16) balances",
+        "at the paper's η, it fails in each set-point run that rule (16) balances",
         _raw_rule_fails,
     ),
 }

@@ -64,7 +64,7 @@ def with_and_without(with_it: pd.DataFrame, without: pd.DataFrame, name: str) ->
     for ax, (table, word, colour) in zip(axes, panels, strict=True):
         draw_state(ax, table, "theta", "rad", color=colour, label="pole")
         ax.set_title(f"{name} {word} the detector", fontsize=11)
-        ax.legend(loc="best", ncols=2, fontsize=9)
+        ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2, frameon=False)
     return figure
 
 

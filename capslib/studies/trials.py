@@ -11,6 +11,7 @@ import pandas as pd
 from capslib.methods import Agent, Learner, Policy
 from capslib.numerics.unrolling import load
 from capslib.numerics.vectors import Array, Vector, as_matrix
+from capslib.settings import checked
 from capslib.studies.loop import FAILED_AT, begin, record
 from capslib.tasks import Task
 
@@ -60,7 +61,9 @@ class Trial:
         """The critic's Q as it stood when this trial began, for an action between -1 and 1."""
         if self.agent.critic is None:
             raise ValueError("this trial's method has no critic")
-        return self.agent.critic(state, action)
+        return self.agent.critic(
+            self.task.as_state("state", state), checked("action", action, float)
+        )
 
     def __repr__(self) -> str:
         return f"<Trial of {self.steps:,} steps>"
