@@ -1,9 +1,10 @@
 """Frozen settings objects that check their fields against the annotations."""
 
+import inspect
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import MISSING, dataclass, fields
-from functools import cache
+from functools import cache, partial
 from numbers import Integral, Real
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Self, Union, get_args, get_origin, get_type_hints
@@ -70,9 +71,18 @@ def _annotations(kind: type) -> dict[str, Any]:
     return get_type_hints(kind, include_extras=True)
 
 
+class _Signature:
+    """Shows `help` and the API reference a class's settings, and not the catch-all of __new__."""
+
+    def __get__(self, instance: Any, kind: Any) -> Any:
+        return inspect.signature(partial(kind.__init__, None)) if instance is None else None
+
+
 @dataclass(frozen=True, repr=False)
 class Settings:
     """The base of plants, tasks and methods. `dataclasses.replace` makes a changed copy."""
+
+    __signature__ = _Signature()
 
     def __new__(cls, *values: Any, **named: Any) -> Self:
         known = [field.name for field in fields(cls)]
