@@ -9,8 +9,11 @@ _HOMES = {
     "Balance": "tasks",
     "CAPS": "caps.rule",
     "CartPole": "plants.cartpole",
+    "FittedCritic": "critics.fitted",
+    "LQR": "baselines",
     "Policy": "methods",
     "RandomSearch": "baselines",
+    "RobustCAPS": "caps.robust",
     "Run": "studies.results",
     "SetPoint": "tasks",
     "Study": "studies.results",
@@ -22,9 +25,12 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
+    from capslib.baselines import LQR as LQR
     from capslib.baselines import RandomSearch as RandomSearch
+    from capslib.caps.robust import RobustCAPS as RobustCAPS
     from capslib.caps.rule import CAPS as CAPS
     from capslib.critics.adhdp import ADHDP as ADHDP
+    from capslib.critics.fitted import FittedCritic as FittedCritic
     from capslib.methods import Policy as Policy
     from capslib.plants.cartpole import CartPole as CartPole
     from capslib.studies.results import Run as Run

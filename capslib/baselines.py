@@ -1,25 +1,119 @@
-"""Methods to measure the others against."""
+"""Methods to measure the others against: one that learns nothing, and one that knows the model."""
 
 from collections.abc import Generator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from capslib.critics.actors import NetworkLearner, network_agent
-from capslib.methods import Agent, Experience
-from capslib.tasks import Balance
+from capslib.critics.fitted import FittedCritic
+from capslib.methods import Agent, Controller, Experience, Sense
+from capslib.numerics.compiling import equation
+from capslib.numerics.unrolling import leaves, shaped
+from capslib.numerics.vectors import Array, Vector, dot, subtract
+from capslib.plants.linearising import linearise
+from capslib.settings import Positive, cost_matrix
+from capslib.tasks import Balance, SetPoint, Tracking
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class RandomSearch(NetworkLearner):
-    """The control for `ADHDP`: a fresh random action network for each trial, and no learning.
+    """The control for a learner: a fresh random policy for each trial, and no learning.
 
-    It takes those settings of `ADHDP` that describe the action network, with the same defaults:
-    ``hidden``, ``inputs``, ``activation``, ``initial_weights``, ``weight_range``, ``action_bias``
-    and ``max_trials``. Under one seed both methods have the same first trial and the same starts.
+    By default the policy is the action network of `ADHDP`, and it takes the same settings for that:
+    ``hidden``, ``inputs``, ``activation``, ``initial_weights``, ``weight_range`` and
+    ``action_bias``. Under one seed both methods have the same first trial and the same starts.
+
+    Parameters
+    ----------
+    prior
+        A `FittedCritic` to be the control for instead. The policy is then that method's, with its
+        features, scales, symmetry and exploration, and with standard normal weights.
+    max_trials
+        A run that has not succeeded by then is reported as capped.
     """
 
+    prior: FittedCritic | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.prior is None:
+            return
+        if not isinstance(self.prior, FittedCritic):
+            raise TypeError(f"prior must be a FittedCritic(), not {self.prior!r}")
+        for name, default in vars(NetworkLearner(max_trials=self.max_trials)).items():
+            if getattr(self, name) != default:
+                raise ValueError(f"{name} describes the action network, which a prior replaces")
+
     def learn(self, task: Balance, rng: np.random.Generator) -> Generator[Agent, Experience, None]:
-        wiring = self.wiring(task)
+        if self.prior is None:
+            wiring = self.wiring(task)
+            while True:
+                yield network_agent(self.new_network(rng, task), wiring)
+        agent, like = self.prior.agents(task), self.prior.initial_weights(task, rng)
         while True:
-            yield network_agent(self.new_network(rng, task), wiring)
+            yield agent(shaped(like, iter(rng.standard_normal(len(leaves(like))).tolist())))
+
+
+@equation
+def state_feedback(gain: Vector, sense: Sense, settings: Any) -> tuple[Vector, float, Vector]:
+    """u = -K (x - goal)."""
+    return gain, -dot(gain, subtract(sense.state, sense.goal)), ()
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class LQR(Controller):
+    """The linear-quadratic regulator: the reference that is given the model, and learns nothing.
+
+    It linearises one step of the plant about rest, and takes the gain K that minimises the sum of
+    x'Qx + Ru² from SciPy's Riccati solver. Then u = -K (x - goal), clipped or reduced to its sign
+    as the task requires. It is not told of noise or delay, and has no feed-forward term.
+
+    Parameters
+    ----------
+    Q
+        A matrix over all the plant's states. By default it weighs each controlled or bounded state
+        by one over the square of its failure limit, and a controlled state without one by 1. States
+        that neither have a weight nor affect one that has, such as Naba's cart, are left out.
+    R
+        By default, one over the square of ``max_input``.
+    """
+
+    Q: Any = None
+    R: Positive | None = None
+
+    tasks = (SetPoint, Tracking, Balance)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.Q is not None:
+            self._set("Q", cost_matrix("Q", self.Q))
+
+    def _weights(self, task: Any) -> tuple[Array, float]:
+        sizes = np.array(task.limits)
+        if isinstance(task, SetPoint):
+            sizes[np.any(task.output, axis=0) & np.isinf(sizes)] = 1.0
+        q = np.diag(1 / sizes**2) if self.Q is None else cost_matrix("Q", self.Q, len(sizes))
+        return np.array(q), self.R or 1 / task.max_input**2
+
+    def riccati(self, task: Any) -> tuple[Array, Array]:
+        """The gain K, and the matrix P of the least cost-to-go x'Px, on the linearised plant."""
+        from scipy.linalg import solve_discrete_are
+
+        q, r = self._weights(task)
+        a, b = linearise(task.step, len(q))
+        matters = q.any(axis=0)
+        for _ in q:
+            matters |= a[matters].any(axis=0)
+        p, kept = np.zeros_like(q), np.ix_(matters, matters)
+        try:
+            p[kept] = solve_discrete_are(a[kept], b[matters], q[kept], r)
+        except ValueError as error:
+            raise ValueError(f"no linear feedback can stabilise this plant: {error}") from None
+        return (b.T @ p @ a / (r + b.T @ p @ b))[0], p
+
+    def agent(self, task: Any) -> Agent:
+        # LAPACK's last digits vary by processor, and a switching input would magnify them.
+        gain = tuple(float(f"{entry:.7g}") for entry in self.riccati(task)[0])
+        return Agent(state_feedback, gain, (), ())

@@ -40,7 +40,7 @@ class Experience(Protocol):
 
     @property
     def table(self) -> Array:
-        """A row a step, the failing one last: the state, the input, then what the agent shows."""
+        """A row a step: the state as seen, the input, what the agent shows, and 1 at a failure."""
 
 
 @dataclass(frozen=True, repr=False)

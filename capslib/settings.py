@@ -111,11 +111,11 @@ class Settings:
 class ByState(Mapping[str, Any]):
     """A read-only dict from a plant's state names to checked values."""
 
-    def __init__(self, name: str, given: Any, states: Iterable[str], read: Any) -> None:
+    def __init__(self, name: str, given: Any, states: Iterable[str] | None, read: Any) -> None:
         if not isinstance(given, Mapping):
             raise TypeError(f"{name} must be a dict keyed by state names, not {given!r}")
         for state in given:
-            if state not in states:
+            if states is not None and state not in states:
                 raise ValueError(unknown(f"{name}: the plant has no state", state, states))
         self._values = {state: read(f"{name} {state}", value) for state, value in given.items()}
 
@@ -140,6 +140,11 @@ def positive(name: str, value: Any) -> Any:
     return checked(name, value, Positive)
 
 
+def non_negative(name: str, value: Any) -> Any:
+    """Read a number that is zero or more."""
+    return checked(name, value, NonNegative)
+
+
 def number_or_range(name: str, value: Any) -> Any:
     """Read a number, or a pair (low, high)."""
     if not isinstance(value, tuple | list | np.ndarray):
@@ -148,3 +153,21 @@ def number_or_range(name: str, value: Any) -> Any:
     if len(ends) != 2 or ends[0] > ends[1]:
         raise ValueError(f"{name} must be a number or a pair (low, high), not {value!r}")
     return ends
+
+
+def cost_matrix(name: str, value: Any, states: int | None = None) -> tuple[tuple[float, ...], ...]:
+    """Read a symmetric matrix that gives no state a negative cost."""
+    cells = np.array(value, dtype=object, ndmin=2)
+    n = states or len(cells)
+    if cells.shape != (n, n):
+        raise ValueError(f"{name} must be a square matrix with a row for each state, not {value!r}")
+    rows = tuple(tuple(checked(f"each entry of {name}", x, float) for x in row) for row in cells)
+    matrix = np.array(rows)
+    slack = 1e-12 * np.abs(matrix).max()
+    if (
+        not slack
+        or np.abs(matrix - matrix.T).max() > slack
+        or np.linalg.eigvalsh(matrix)[0] < -slack
+    ):
+        raise ValueError(f"{name} must be symmetric, positive semidefinite and not zero: {value!r}")
+    return rows

@@ -4,16 +4,28 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
+from capslib.disturbances import Noise, noise
 from capslib.numerics.chance import trial_keys, uniform
 from capslib.numerics.compiling import equation
 from capslib.numerics.elementary import clip, cos, sin
 from capslib.numerics.vectors import Array, Matrix, Vector, as_matrix, dot, each, total
 from capslib.plants.cartpole import CartPole
-from capslib.settings import ByState, Positive, Settings, checked, number_or_range, positive
+from capslib.plants.integrators import INTEGRATORS
+from capslib.settings import (
+    ByState,
+    NonNegative,
+    Positive,
+    Settings,
+    Within,
+    checked,
+    non_negative,
+    number_or_range,
+    positive,
+)
 from capslib.spelling import unknown
 
 MAX_STEPS = 10_000_000
@@ -29,6 +41,7 @@ class Rules(NamedTuple):
     stops: bool  # whether a failure ends the trial
     scored: Vector  # picks the scored quantity out of the error
     window: tuple[float, float]  # the steps that are scored: from the first, up to the second
+    noise: Noise
 
 
 @equation
@@ -57,7 +70,21 @@ def late_squared_error(error: Vector, u: float, step: float, rules: Rules) -> fl
 
 @dataclass(frozen=True, repr=False)
 class Task(Settings):
-    """What all tasks share. Each subclass documents its own defaults."""
+    """What all tasks share. Each documents its own defaults, and takes these disturbances too.
+
+    They are seeded, and off by default. Scores and failures go by the true state.
+
+    Parameters
+    ----------
+    sensor_noise
+        For each named state, the standard deviation of Gaussian noise on what the method sees,
+        drawn anew at each step. A run's table gains columns such as ``theta_seen``.
+    force_noise
+        A stray force, uniform within plus or minus this, is added to the input at each step.
+    delay
+        The input reaches the plant this many steps late, and until then it gets none. With a
+        delay or force noise, a run's table gains ``u_applied``.
+    """
 
     plant: CartPole = CartPole()  # noqa: RUF009
     _: KW_ONLY
@@ -66,6 +93,9 @@ class Task(Settings):
     dt: Positive = 0.01
     duration: Positive = 20.0
     integrator: Literal["rk4", "euler"] = "rk4"
+    sensor_noise: Mapping[str, float] | None = None
+    force_noise: NonNegative = 0.0
+    delay: Annotated[int, Within(0, 32)] = 0
 
     stops: ClassVar[bool] = False
     drive: ClassVar[Any] = staticmethod(clip)
@@ -80,12 +110,25 @@ class Task(Settings):
                 f"duration = {self.duration:g} s at dt = {self.dt:g} s is "
                 f"{self.duration / self.dt:,.6g} steps; a trial takes 1 to {MAX_STEPS:,}"
             )
+        if self.sensor_noise is not None:
+            sizes = ByState("sensor_noise", self.sensor_noise, self.plant.states, non_negative)
+            self._set("sensor_noise", sizes)
+
+    def step(self, state: Vector, u: float) -> Vector:
+        """The plant's state one step later, undisturbed. Only methods that have a model call it."""
+        integrate = INTEGRATORS[self.integrator]
+        return integrate(self.plant.dynamics, state, u, self.plant.params, self.dt)
 
     def _set_start(self, default: Mapping[str, Any]) -> None:
         given = default if self.start is None else self.start
         start = ByState("start", given, self.plant.states, number_or_range)
         self._set("start", start)
         for name, bound in zip(self.plant.states, self.limits, strict=True):
+            if (self.sensor_noise or {}).get(name, 0) >= bound:
+                raise ValueError(
+                    f"sensor_noise {name} is as large as the failure limit of {bound:.3g} "
+                    f"{self.plant.units[name]}; give it in that unit"
+                )
             value, unit = start.get(name, 0.0), self.plant.units[name]
             worst = max(value, key=abs) if isinstance(value, tuple) else value
             if abs(worst) > bound or abs(np.mean(value)) == bound:
@@ -120,10 +163,16 @@ class Task(Settings):
     @cached_property
     def rules(self) -> Rules:
         """The numbers that compiled code needs."""
-        nothing = (0.0,) * len(self.limits)
-        window = (0.0, float(self.steps))
+        sensors = tuple((self.sensor_noise or {}).get(name, 0.0) for name in self.plant.states)
         return Rules(
-            self.plant.params, self.dt, self.max_input, self.limits, self.stops, nothing, window
+            params=self.plant.params,
+            dt=self.dt,
+            max_input=self.max_input,
+            bounds=self.limits,
+            stops=self.stops,
+            scored=(0.0,) * len(sensors),
+            window=(0.0, float(self.steps)),
+            noise=noise(sensors, self.force_noise),
         )
 
     def draw(self, seed: int, runs: Any, trials: Any) -> tuple[Array, Array]:

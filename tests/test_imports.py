@@ -14,7 +14,7 @@ PACKAGE = Path(capslib.__file__).parent
 LAYERS = [
     ("numerics", "settings", "spelling", "files"),
     ("plots",),
-    ("plants",),
+    ("plants", "disturbances"),
     ("tasks",),
     ("methods",),
     ("caps", "critics", "baselines"),

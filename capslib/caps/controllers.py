@@ -4,11 +4,13 @@ Both have the form u = w'phi(e), so the derivative of u by w is just the feature
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 from capslib.numerics.compiling import equation
 from capslib.numerics.elementary import exp
 from capslib.numerics.vectors import Vector, each, filled, flatten, outer, scale, total
+from capslib.tasks import SetPoint
 
 
 class Sets(NamedTuple):
@@ -68,3 +70,17 @@ def fuzzy_features(error: Vector, shape: Shape) -> Vector:
 
 
 FEATURES = {"linear": linear_features, "fuzzy": fuzzy_features}
+STANDARD = Shape(ANGLE_SETS, RATE_SETS, exponent=0.5, saturate_all=False)
+
+
+def controller_for(
+    kind: str, task: SetPoint, shape: Shape = STANDARD
+) -> tuple[Callable[[Vector, Shape], Vector], Shape, Vector, tuple[str, ...]]:
+    """A controller's features, their shape, its zero weights, and a name for each weight."""
+    if kind == "fuzzy" and task.controlled != ("theta", "theta_dot"):
+        raise ValueError(
+            f"the fuzzy sets are for theta and theta_dot, not {task.controlled}; "
+            "use controller='linear'"
+        )
+    zeros = filled(FEATURES[kind]((0.0,) * len(task.controlled), shape), 0.0)
+    return FEATURES[kind], shape, zeros, tuple(f"w{i + 1}" for i in range(len(zeros)))

@@ -6,11 +6,11 @@ from dataclasses import KW_ONLY, dataclass
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
-from capslib.caps.controllers import ANGLE_SETS, FEATURES, RATE_SETS, Shape
+from capslib.caps.controllers import ANGLE_SETS, RATE_SETS, Shape, controller_for
 from capslib.methods import Agent, Controller, Sense
 from capslib.numerics.compiling import equation
 from capslib.numerics.elementary import clip, sign
-from capslib.numerics.vectors import Matrix, Vector, add, dot, filled, matvec, scale, subtract
+from capslib.numerics.vectors import Matrix, Vector, add, dot, matvec, scale, subtract
 from capslib.settings import NonNegative
 from capslib.tasks import SetPoint, Tracking
 
@@ -160,11 +160,7 @@ class CAPS(Controller):
         return Shape(ANGLE_SETS, RATE_SETS, exponent, self.saturate == "all")
 
     def agent(self, task: SetPoint) -> Agent:
-        if self.controller == "fuzzy" and task.controlled != ("theta", "theta_dot"):
-            raise ValueError(
-                f"the fuzzy sets are for theta and theta_dot, not {task.controlled}; "
-                "use controller='linear'"
-            )
+        features, shape, zeros, names = controller_for(self.controller, task, self.shape)
         unit = math.degrees(1) if self.units == "degrees" else 1.0
         tuning = Tuning(
             eta=self.eta,
@@ -180,10 +176,8 @@ class CAPS(Controller):
             unit=unit,
             feature_unit=unit if self.controller == "linear" else 1.0,
             output=task.output,
-            shape=self.shape,
+            shape=shape,
         )
-        features = FEATURES[self.controller]
-        zeros = filled(features((0.0,) * len(task.controlled), self.shape), 0.0)
-        shown = ("distance", "detector", "slope", *(f"w{i + 1}" for i in range(len(zeros))))
+        shown = ("distance", "detector", "slope", *names)
         memory = Memory(zeros, zeros, 0.0, 0.0, 0.0)
         return Agent(caps_step(features), memory, tuning, tuning._replace(eta=0.0), shown)

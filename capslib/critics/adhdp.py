@@ -16,7 +16,7 @@ from capslib.numerics.elementary import tanh
 from capslib.numerics.unrolling import load
 from capslib.numerics.vectors import Array, Vector, dot, each, multiply, scale, total
 from capslib.settings import NonNegative, Within
-from capslib.tasks import Balance, failed, push
+from capslib.tasks import Balance, push
 
 #: Training has diverged once a target or a weight is this large.
 DIVERGED = 1e12
@@ -43,9 +43,8 @@ def _half_square(value: float, bound: float) -> float:
 
 
 @equation
-def utility(state: Vector, design: Design) -> float:
+def utility(state: Vector, failure: float, design: Design) -> float:
     """U = 1 at a failure and else 0 (eq. 11), or the error-like U of section 3."""
-    failure = 1.0 if failed(state, design.bounds) else 0.0
     error = total(each(_half_square, state, design.bounds))
     return design.failure_cost * failure + design.error_cost * error
 
@@ -95,15 +94,15 @@ def action_residual(
 def critic_sample(
     critic: Network, before: Vector, now: Vector, design: Design
 ) -> tuple[Vector, float]:
-    """The training pair for one step. Each row is (state..., force, action)."""
-    inputs_before = critic_inputs(before[:-2], before[-1], design)
-    inputs_now = critic_inputs(now[:-2], now[-1], design)
-    cost = utility(now[:-2], design)
+    """The training pair for one step. Each row is (state..., force, action, failure)."""
+    inputs_before = critic_inputs(before[:-3], before[-2], design)
+    inputs_now = critic_inputs(now[:-3], now[-2], design)
+    cost = utility(now[:-3], now[-1], design)
     if design.backward:
         q_before, _ = forward(critic, inputs_before, design.critic_form)
         return inputs_now, backward_target(cost, q_before, design.gamma)
     q_now, _ = forward(critic, inputs_now, design.critic_form)
-    if design.zero_q_at_failure and failed(now[:-2], design.bounds):
+    if design.zero_q_at_failure and now[-1]:
         q_now = 0.0
     return inputs_before, forward_target(cost, q_now, design.gamma)
 
@@ -115,7 +114,7 @@ def _critic_trainer(name: str) -> Any:
     def train_critic(
         critic: Network, table: Array, design: Design, how: Training
     ) -> tuple[Network, float]:
-        like, largest = design.bounds + (0.0, 0.0), 0.0
+        like, largest = design.bounds + (0.0, 0.0, 0.0), 0.0
         for t in range(1, len(table)):
             before, now = (
                 load(like, table, (t - 1) * len(like), 1),

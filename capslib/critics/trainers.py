@@ -11,8 +11,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from capslib.numerics.compiling import equation
+from capslib.numerics.linear import add_equation, no_equations, solve_ridge
 from capslib.numerics.unrolling import load, store
-from capslib.numerics.vectors import LANES, Array, Vector, add, dot, flatten, scale
+from capslib.numerics.vectors import LANES, Array, Vector, add, dot, filled, flatten, scale
 
 W = TypeVar("W", bound=tuple[Any, ...])
 Residual = Callable[[Any, Any, Any], tuple[float, Any]]
@@ -136,43 +137,27 @@ def _batch_loss(residual: Residual, w: W, data: Batch, context: Any) -> float:
 
 
 @equation
-def _add_row(to: Array, k: int, factor: float, source: Array, i: int) -> None:
-    for column in range(to.shape[1]):
-        to[k, column] += factor * source[i, column]
-
-
-@equation
 def _batch_linearise(residual: Residual, w: W, data: Batch, context: Any) -> tuple[float, Array]:
-    """The size of J'e, and the matrix [J e]'[J e], which holds both J'J and J'e."""
+    """The size of J'e, and the sums of the least-squares problem J step = -e."""
     n = len(flatten(w))
-    columns, width = data.columns, data.columns.shape[1]
-    padded = (n // 8 + 1) * 8  # so that a row is a whole number of vector registers
-    row, products = np.zeros((1, padded)), np.zeros((n + 1, padded))
+    sums, columns = no_equations(n), data.columns
     for i in range(data.size):
-        e, j = residual(w, load(data.like, columns, i, width), context)
-        store(flatten(j) + (e,), row, 0, 1)
-        for a in range(n + 1):
-            _add_row(products, a, row[0, a], row, 0)
-    pull = load(w, products, n * padded, 1)
-    return math.sqrt(dot(pull, pull)), products
+        e, j = residual(w, load(data.like, columns, i, columns.shape[1]), context)
+        add_equation(sums, flatten(j), -e, 1.0)
+    pull = load(w, sums, n * sums.shape[1], 1)
+    return math.sqrt(dot(pull, pull)), sums
 
 
 @equation
-def _batch_solve(products: Array, mu: float, like: W) -> W:
-    """Gaussian elimination, which needs no pivoting here. LAPACK's bits vary by processor."""
-    n = len(products) - 1
-    a, step = products.copy(), np.zeros(n)
-    for i in range(n):
-        a[i, i] += mu
-        pivot = a[i : i + 1]
-        for k in range(i + 1, n):
-            _add_row(a, k, -a[k, i] / a[i, i], pivot, 0)
-    for i in range(n - 1, -1, -1):
-        rest = a[i, n]
-        for k in range(i + 1, n):
-            rest += a[i, k] * step[k]
-        step[i] = -rest / a[i, i]
-    return load(like, step, 0, 1)
+def _batch_solve(sums: Array, mu: float, like: W) -> W:
+    return load(like, solve_ridge(sums, filled(flatten(like), mu)), 0, 1)
+
+
+@equation
+def ridge_regression(residual: Residual, w: W, data: Batch, context: Any, ridge: Vector) -> W:
+    """For a residual that is linear in w: minimise its summed square plus sum(ridge w^2)."""
+    _, sums = _batch_linearise(residual, filled(w, 0.0), data, context)
+    return load(w, solve_ridge(sums, ridge), 0, 1)
 
 
 def _trainers(gradient: Any, linearise: Any, solve: Any, loss: Any) -> dict[str, Any]:

@@ -4,11 +4,13 @@ A trial has a key made from (seed, run, trial), and a draw is a hash of (key, co
 cannot depend on which runs share its batch, and two methods under one seed meet the same starts.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 
 from capslib.numerics.compiling import equation
+from capslib.numerics.elementary import cos, log
 
 
 @equation
@@ -30,3 +32,9 @@ def trial_keys(seed: int, runs: Any, trials: Any) -> Any:
 def uniform(key: Any, counter: Any) -> Any:
     """A draw from [0, 1)."""
     return np.float64(_hash(key, counter) >> np.uint64(11)) * 2.0**-53
+
+
+@equation
+def normal(first: float, second: float) -> float:
+    """A standard normal draw from two uniform ones, by Box and Muller's transform."""
+    return math.sqrt(-2 * log(1 - first)) * cos(2 * math.pi * second)

@@ -1,4 +1,4 @@
-"""sin, cos, exp and tanh from arithmetic alone, good to about 1e-15.
+"""sin, cos, exp, log and tanh from arithmetic alone, good to about 1e-15.
 
 The system's versions stop the compiler from writing vector code, and their last bit differs from
 one machine to the next, which a chaotic run turns into another result.
@@ -13,6 +13,7 @@ from capslib.numerics.vectors import polynomial
 
 _SIN = tuple((-1) ** n / math.factorial(2 * n + 1) for n in range(11))
 _COS = tuple((-1) ** n / math.factorial(2 * n) for n in range(11))
+_ATANH = tuple(1 / (2 * n + 1) for n in range(11))
 _EXP = tuple(1 / math.factorial(n) for n in range(14))
 
 # Each constant is split in two. The first part is short, so that its multiples are exact.
@@ -60,6 +61,15 @@ def exp(x: float) -> float:
     k = np.rint(x * (1 / math.log(2))) if x == x else 0.0
     power_of_two = np.int64((np.int64(k) + 1023) << 52).view(np.float64)
     return float(power_of_two * polynomial(_EXP, x - k * _LN2[0] - k * _LN2[1]))
+
+
+@equation
+def log(x: float) -> float:
+    """ln x = k ln 2 + ln m for a normal x > 0, with m near 1 and ln m = 2 atanh((m-1)/(m+1))."""
+    k = (np.float64(x * math.sqrt(2)).view(np.int64) >> 52) - 1023
+    m = x * np.int64((1023 - k) << 52).view(np.float64)
+    z = (m - 1) / (m + 1)
+    return float(k * math.log(2) + 2 * z * polynomial(_ATANH, z * z))
 
 
 @equation

@@ -88,6 +88,12 @@ def outer(a: Vector, b: Vector) -> Matrix:
 
 
 @unrolled
+def products(a: Vector) -> Vector:
+    """Each a_i a_j with i <= j: the terms of a quadratic form."""
+    return tuple(x * y for i, x in enumerate(a) for y in a[i:])
+
+
+@unrolled
 def matvec(matrix: Matrix, a: Vector) -> Vector:
     """The vector Ma."""
     return tuple(dot(row, a) for row in matrix)

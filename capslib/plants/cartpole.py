@@ -16,6 +16,9 @@ class Physics(NamedTuple):
     cart_mass: float
     pole_mass: float
     half_length: float
+    cart_friction: float
+    hinge_friction: float
+    actuator_gain: float
 
 
 @equation
@@ -24,9 +27,11 @@ def cart_pole(state: Vector, u: float, p: Physics) -> Vector:
     theta, theta_dot, _, x_dot = state
     s, c = sin(theta), cos(theta)
     per_mass = 1 / (p.cart_mass + p.pole_mass)
-    drive = (u + p.pole_mass * p.half_length * theta_dot * theta_dot * s) * per_mass
+    force = p.actuator_gain * u - p.cart_friction * x_dot  # just u in both papers
+    drag = p.hinge_friction / (p.pole_mass * p.half_length) * theta_dot  # and this is zero
+    drive = (force + p.pole_mass * p.half_length * theta_dot * theta_dot * s) * per_mass
     effective_length = p.half_length * (4 / 3 - p.pole_mass * per_mass * c * c)
-    theta_ddot = (p.gravity * s - c * drive) / effective_length
+    theta_ddot = (p.gravity * s - c * drive - drag) / effective_length
     x_ddot = drive - p.pole_mass * p.half_length * per_mass * theta_ddot * c
     return theta_dot, theta_ddot, x_dot, x_ddot
 
@@ -46,12 +51,19 @@ class CartPole(Settings):
         In kg. Liu's *m* is their sum.
     half_length
         From the hinge to the pole's centre, in m.
+    cart_friction, hinge_friction
+        Viscous friction, in N per m/s and in N m per rad/s. Neither paper has any.
+    actuator_gain
+        The force for each unit of input. -1 is a motor wired backwards.
     """
 
     gravity: NonNegative = 9.81
     cart_mass: Positive = 1.0
     pole_mass: Positive = 0.1
     half_length: Positive = 0.5
+    cart_friction: NonNegative = 0.0
+    hinge_friction: NonNegative = 0.0
+    actuator_gain: float = 1.0
 
     states: ClassVar[tuple[str, ...]] = ("theta", "theta_dot", "x", "x_dot")
     units: ClassVar[dict[str, str]] = {
@@ -66,4 +78,4 @@ class CartPole(Settings):
     @property
     def params(self) -> Physics:
         """The last argument of ``dynamics(state, u, params)``."""
-        return Physics(self.gravity, self.cart_mass, self.pole_mass, self.half_length)
+        return Physics(*(getattr(self, name) for name in Physics._fields))

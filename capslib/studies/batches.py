@@ -25,7 +25,7 @@ def control(
     """One trial for each run."""
     agent = method.agent(task)
     keys, starts = task.draw(seed, np.arange(runs.start, runs.stop), 0)
-    rows = np.tile(leaves(begin(agent, 0.0, tuple(starts[0]))), (len(runs), 1))
+    rows = np.tile(leaves(begin(task, agent, 0.0, tuple(starts[0]))), (len(runs), 1))
     rows[:, KEY], rows[:, STATE : STATE + starts.shape[1]] = keys, starts
     going = np.ones(len(runs), dtype=bool)
     for first in range(0, task.steps + 1, STRIDE):

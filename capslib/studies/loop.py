@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from capslib.disturbances import delayed, noisy, quiet
 from capslib.methods import Agent, Sense
 from capslib.numerics.compiling import equation, kernel
 from capslib.numerics.unrolling import leaves, load, store
@@ -23,15 +24,16 @@ class Loop(NamedTuple):
     failed_at: float  # inf until it fails
     key: float
     state: Vector
+    queue: Vector  # inputs on their way to the plant
     memory: Any
 
 
 STEP, COST, FAILED_AT, KEY, STATE = range(5)  # columns of such a row
 
 
-def begin(agent: Agent, key: float, start: Vector) -> Loop:
+def begin(task: Task, agent: Agent, key: float, start: Vector) -> Loop:
     """A trial before its first step."""
-    return Loop(0.0, 0.0, math.inf, key, start, agent.memory)
+    return Loop(0.0, 0.0, math.inf, key, start, (0.0,) * task.delay, agent.memory)
 
 
 class Drivers(NamedTuple):
@@ -42,18 +44,23 @@ class Drivers(NamedTuple):
 
 
 @cache
-def _build(dynamics: Any, integrate: Any, drive: Any, cost: Any, act: Any) -> Drivers:
+def _build(dynamics: Any, integrate: Any, disturb: Any, drive: Any, cost: Any, act: Any) -> Drivers:
     @equation
     def step(now: Loop, goal: Vector, rules: Rules, settings: Any) -> tuple[Loop, Vector]:
-        """Act, score the present state, and move on. Also return the table's row."""
-        memory, wanted, shown = act(now.memory, Sense(now.state, goal, now.step, now.key), settings)
+        """Sense, act, score the present state, and move on. Also return the row to record."""
+        seen, stray = disturb(now.state, now.key, now.step, rules.noise)
+        memory, wanted, shown = act(now.memory, Sense(seen, goal, now.step, now.key), settings)
         u = drive(wanted, rules.max_input)
+        late, queue = delayed(now.queue, u)
+
         spent = now.cost + cost(subtract(now.state, goal), u, now.step, rules)
-        failed_at = min(now.failed_at, now.step if failed(now.state, rules.bounds) else math.inf)
-        state = integrate(dynamics, now.state, u, rules.params, rules.dt)
-        return Loop(now.step + 1, spent, failed_at, now.key, state, memory), now.state + (
-            u,
-        ) + shown
+        failure = failed(now.state, rules.bounds)
+        failed_at = min(now.failed_at, now.step if failure else math.inf)
+
+        state = integrate(dynamics, now.state, late + stray, rules.params, rules.dt)
+        told = seen + (u,) + shown + (1.0 if failure else 0.0,)
+        after = Loop(now.step + 1, spent, failed_at, now.key, state, queue, memory)
+        return after, told + now.state + (late + stray,)
 
     def record(
         now: Loop, goals: Array, rules: Rules, settings: Any, table: Array, end: Array
@@ -83,20 +90,30 @@ def _build(dynamics: Any, integrate: Any, drive: Any, cost: Any, act: Any) -> Dr
 def drivers(task: Task, agent: Agent) -> Drivers:
     """The compiled loops for this pair. Numbers are arguments, so new ones compile nothing."""
     integrate = INTEGRATORS[task.integrator]
-    return _build(task.plant.dynamics, integrate, task.drive, task.cost, agent.act)
+    disturb = noisy if task.sensor_noise or task.force_noise else quiet
+    return _build(task.plant.dynamics, integrate, disturb, task.drive, task.cost, agent.act)
 
 
-def record(task: Task, agent: Agent, start: Loop, steps: int) -> tuple[Array, Array]:
-    """Run one trial for at most so many steps. Return its table, and its end as a flat row."""
-    table = np.empty((steps + 1, len(start.state) + 1 + len(agent.shown)))
+class Recording(NamedTuple):
+    """One trial, with a row a step in both tables."""
+
+    table: Array  # what the method was told: see `capslib.methods.Experience`
+    truth: Array  # the true state, and the input that reached the plant
+    end: Array  # the final `Loop`, flattened
+
+
+def record(task: Task, agent: Agent, start: Loop, steps: int) -> Recording:
+    """Run one trial for at most so many steps."""
+    told = len(start.state) + len(agent.shown) + 2
+    table = np.empty((steps + 1, told + len(start.state) + 1))
     end = np.empty(len(leaves(start)))
     count = drivers(task, agent).record(start, task.goals, task.rules, agent.settings, table, end)
-    return table[:count], end
+    return Recording(table[:count, :told].copy(), table[:count, told:], end)
 
 
 def advance(task: Task, agent: Agent, rows: Array, goals: Array) -> Array:
     """Take a step for each goal in all these trials at once, and record nothing."""
-    like = begin(agent, 0.0, (0.0,) * goals.shape[1])
+    like = begin(task, agent, 0.0, (0.0,) * goals.shape[1])
     count, size = rows.shape
     block = np.resize(rows, (-(-count // LANES), LANES, size)).transpose(0, 2, 1).copy()
     width = 1 if count == 1 else LANES // 2 if count <= LANES // 2 else LANES

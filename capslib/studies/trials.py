@@ -12,7 +12,7 @@ from capslib.methods import Agent, Learner, Policy
 from capslib.numerics.unrolling import load
 from capslib.numerics.vectors import Array, Vector, as_matrix
 from capslib.settings import checked
-from capslib.studies.loop import FAILED_AT, begin, record
+from capslib.studies.loop import FAILED_AT, Recording, begin, record
 from capslib.tasks import Task
 
 #: Most trials fail within this many steps, and are quicker run alone than in a batch.
@@ -29,13 +29,15 @@ class Trial:
     start: Vector
     steps: int  #: how long it lasted
 
-    def _replay(self, steps: int) -> tuple[Array, Array]:
-        return record(self.task, self.agent, begin(self.agent, self.key, self.start), steps)
+    def _replay(self) -> Recording:
+        return record(
+            self.task, self.agent, begin(self.task, self.agent, self.key, self.start), self.steps
+        )
 
     @property
     def table(self) -> Array:
-        """A row a step: the state, the input, then what the agent shows."""
-        return self._replay(self.steps)[0]
+        """What the method was told. See `capslib.methods.Experience`."""
+        return self._replay().table
 
     def to_pandas(self) -> pd.DataFrame:
         """A row a step, from t = 0: ``time``, each state, ``u``, and the method's own columns.
@@ -43,8 +45,13 @@ class Trial:
         All is in SI units. ``u`` is held from its row's time to the next. A state whose goal
         moves has a column for that too, such as ``theta_goal``.
         """
-        states = self.task.plant.states
-        table = pd.DataFrame(self.table, columns=[*states, "u", *self.agent.shown])
+        task, states, (told, truth, _) = self.task, self.task.plant.states, self._replay()
+        columns = np.column_stack([truth[:, :-1], told[:, len(states) : -1]])
+        table = pd.DataFrame(columns, columns=[*states, "u", *self.agent.shown])
+        for name in task.sensor_noise or ():
+            table[f"{name}_seen"] = told[:, states.index(name)]
+        if task.delay or task.force_noise:
+            table["u_applied"] = truth[:, -1]
         table.insert(0, "time", np.arange(len(table)) * self.task.dt)
         for name, goal in zip(states, self.task.goals[: len(table)].T, strict=True):
             if goal.any():
@@ -54,7 +61,7 @@ class Trial:
     @property
     def policy(self) -> Policy:
         """The policy as it stood at the end of this trial."""
-        end = load(begin(self.agent, self.key, self.start), self._replay(self.steps)[1], 0, 1)
+        end = load(begin(self.task, self.agent, self.key, self.start), self._replay().end, 0, 1)
         return Policy(self.agent._replace(memory=end.memory), self.task)
 
     def q(self, state: Sequence[float], action: float) -> float:
@@ -67,11 +74,6 @@ class Trial:
 
     def __repr__(self) -> str:
         return f"<Trial of {self.steps:,} steps>"
-
-
-@dataclass
-class _Recorded:
-    table: Array
 
 
 def _starts(task: Task, seed: int, run: int) -> Iterator[tuple[float, Vector]]:
@@ -93,10 +95,10 @@ def pursue(
     learner = method.learn(task, rng)
     agent, experience, ending = next(learner), 0, "capped"
     for trials, (key, start) in enumerate(_starts(task, seed, run), start=1):
-        table, end = record(task, agent, begin(agent, key, start), min(GLANCE, task.steps))
-        failed_at = end[FAILED_AT]
+        glance = record(task, agent, begin(task, agent, key, start), min(GLANCE, task.steps))
+        failed_at = glance.end[FAILED_AT]
         if failed_at == np.inf and task.steps > GLANCE:
-            failed_at = yield agent, end
+            failed_at = yield agent, glance.end
         trial = Trial(task, agent, key, start, int(min(failed_at, task.steps)))
         if history is not None:
             history.append(trial)
@@ -105,7 +107,7 @@ def pursue(
         if ending == "success" or trials == method.max_trials:
             break
         try:
-            agent = learner.send(_Recorded(table) if failed_at <= GLANCE else trial)
+            agent = learner.send(glance if failed_at <= GLANCE else trial)
         except StopIteration:
             ending = "diverged"
             break

@@ -1,0 +1,165 @@
+"""Our rule for Naba's controllers. It is direct adaptive control with a normalised gradient."""
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from functools import cache
+from typing import Annotated, Any, Literal, NamedTuple
+
+from capslib.caps.controllers import Shape, controller_for
+from capslib.methods import Agent, Controller, Sense
+from capslib.numerics.compiling import equation
+from capslib.numerics.elementary import clip
+from capslib.numerics.vectors import Matrix, Vector, add, dot, matvec, scale, subtract
+from capslib.settings import NonNegative, Positive, Share, Within
+from capslib.tasks import SetPoint, Tracking
+
+
+class Tuning(NamedTuple):
+    """`RobustCAPS` and its task, as compiled code sees them."""
+
+    slope: float
+    decay: float
+    rate: float
+    floor: float
+    pause: float  # steps from one tap to the next; 0 for no probe
+    normalise: bool
+    anti_windup: bool
+    max_input: float
+    output: Matrix
+    shape: Shape
+
+
+class Memory(NamedTuple):
+    """What the rule carries from one step to the next."""
+
+    weights: Vector
+    features: Matrix  # of the last `lag` steps, the oldest first
+    sigma: float
+    cut: float  # u - v, what clipping did to the last input
+    gain: float
+
+
+@equation
+def probe(step: float, rate: float, gain: float, tuning: Tuning) -> tuple[float, float]:
+    """Tap one way, wait, tap the other way, wait. Return the tap and the sum that becomes b.
+
+    b = (2 e2[n] - e2[0] - e2[2n]) / 2U. A steady drift of e2 cancels, and the taps do not.
+    """
+    n, full = tuning.pause, tuning.max_input
+    tap = full if step == 0 else -full if step == n else 0.0
+    share = 2.0 if step == n else -1.0 if step == 0 or step == 2 * n else 0.0
+    return tap, gain + share * rate / (2 * full)
+
+
+@equation
+def missing_force(sigma: float, last: Memory, gain: float, tuning: Tuning) -> float:
+    """How much more the controller should have asked for, to shrink sigma by the share k."""
+    miss = sigma - (1 - tuning.decay) * last.sigma
+    return (last.cut if tuning.anti_windup else 0.0) - miss / gain
+
+
+@equation
+def normalised_step(force: float, phi: Vector, tuning: Tuning) -> Vector:
+    """The smallest change of w that adds the share mu of this force at the features phi."""
+    size = tuning.floor + dot(phi, phi) if tuning.normalise else 1.0
+    return scale(tuning.rate * force / size, phi)
+
+
+@cache
+def robust_step(features: Callable[[Vector, Shape], Vector]) -> Any:
+    """One step of the rule, for a controller with these features."""
+
+    @equation
+    def act(last: Memory, sense: Sense, tuning: Tuning) -> tuple[Memory, float, Vector]:
+        error = matvec(tuning.output, subtract(sense.state, sense.goal))
+        phi, sigma = features(error, tuning.shape), tuning.slope * error[0] + error[1]
+        tap, gain = probe(sense.step, error[1], last.gain, tuning)
+        gain = gain if tuning.pause > 0 else last.gain
+        probing = sense.step < 2 * tuning.pause
+
+        force = 0.0 if probing or sense.step == 0 else missing_force(sigma, last, gain, tuning)
+        weights = add(last.weights, normalised_step(force, last.features[0], tuning))
+
+        wanted = tap if probing else dot(weights, phi)
+        u = clip(wanted, tuning.max_input)
+        memory = Memory(weights, last.features[1:] + (phi,), sigma, u - wanted, gain)
+        return memory, u, (sigma, gain) + weights
+
+    return act
+
+
+@dataclass(frozen=True, repr=False)
+class RobustCAPS(Controller):
+    """Our own rule, not Naba's, for the same controllers, from zero weights and with no model.
+
+    Two taps of full force measure b, the input's effect on the error's rate in one step. Then each
+    step moves the weights toward the force that would have shrunk sigma = slope e1 + e2.
+
+    It assumes that the taps are safe; that the second controlled state is the measured rate of the
+    first, and is driven directly by the input with a constant sign; that errors are of order one;
+    and that a step is short, about 5 to 10 ms for the default constants.
+
+    A run's table gains ``sigma``, ``gain`` (b, once the probe is over) and ``w1``, ``w2``, ....
+    The fuzzy controller owes its accuracy to adapting all the time, so its frozen ``policy`` is
+    much worse than its run.
+
+    Parameters
+    ----------
+    controller
+        ``"linear"`` or ``"fuzzy"``, as in `CAPS`.
+    slope
+        λ, in 1/s. Once sigma is zero, the error decays at this rate.
+    decay
+        k, the share of sigma that each step should remove.
+    rate
+        μ, the share of the missing force that each update makes up.
+    floor
+        ε, which keeps the update small when the features are.
+    lag
+        n, in steps. The update credits the features of n steps ago, and the taps are n apart. It
+        must be more than the actuator's delay.
+    gain
+        A value to assume for b. The probe is then skipped.
+    normalise, anti_windup
+        Switch these ingredients off, to see what they are for.
+    """
+
+    controller: Literal["linear", "fuzzy"] = "linear"
+    _: KW_ONLY
+    slope: Positive = 5.0
+    decay: Share = 0.3
+    rate: NonNegative = 0.1
+    floor: Positive = 0.003
+    lag: Annotated[int, Within(1, 16)] = 3
+    gain: float | None = None
+    normalise: bool = True
+    anti_windup: bool = True
+
+    tasks = (SetPoint, Tracking)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.gain == 0:
+            raise ValueError("gain must not be zero; leave it out to have it measured")
+
+    def agent(self, task: SetPoint) -> Agent:
+        if len(task.controlled) != 2:
+            raise ValueError(
+                f"RobustCAPS needs two controlled states, one and its rate, not {task.controlled}"
+            )
+        features, shape, zeros, names = controller_for(self.controller, task)
+        tuning = Tuning(
+            slope=self.slope,
+            decay=self.decay,
+            rate=self.rate,
+            floor=self.floor,
+            pause=float(self.lag if self.gain is None else 0),
+            normalise=self.normalise,
+            anti_windup=self.anti_windup,
+            max_input=task.max_input,
+            output=task.output,
+            shape=shape,
+        )
+        memory = Memory(zeros, (zeros,) * self.lag, 0.0, 0.0, self.gain or 0.0)
+        frozen = tuning._replace(rate=0.0, pause=0.0)
+        return Agent(robust_step(features), memory, tuning, frozen, ("sigma", "gain", *names))

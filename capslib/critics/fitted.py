@@ -1,0 +1,229 @@
+"""Our critic for Liu's problem: fitted Q iteration on replayed transitions, with no actor."""
+
+import math
+from collections.abc import Callable, Generator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Annotated, Any, Literal, NamedTuple
+
+import numpy as np
+
+from capslib.critics.networks import Form, Network, backward, uniform_network
+from capslib.critics.trainers import ON_BATCH, Batch, Training, batch, ridge_regression
+from capslib.disturbances import AGENT_DRAW, draw
+from capslib.methods import Agent, Experience, Learner, Sense
+from capslib.numerics.compiling import equation, kernel
+from capslib.numerics.unrolling import load
+from capslib.numerics.vectors import Array, Vector, add, dot, filled, multiply, products, scale
+from capslib.settings import ByState, NonNegative, Positive, Share, Within, positive
+from capslib.tasks import Balance
+
+#: The tuned size of each state of the cart-pole, in SI units.
+CART_POLE_SCALES = {"theta": 0.19, "theta_dot": 0.475, "x": 0.7, "x_dot": 0.25}
+WITH_BIASES = Form(bias=1.0, gain=1.0)
+
+Model = Callable[[Any, Vector, float], tuple[float, Any]]
+
+
+# Each kind of critic gives Q at the scaled state z and the action a = ±1, and dQ/dw.
+
+
+@equation
+def symmetric_quadratic(w: Vector, z: Vector, a: float) -> tuple[float, Vector]:
+    """Q = w'phi, with phi = (a z, each z_i z_j). No feature changes under (z, a) -> (-z, -a)."""
+    phi = scale(a, z) + products(z)
+    return dot(w, phi), phi
+
+
+@equation
+def any_quadratic(w: Vector, z: Vector, a: float) -> tuple[float, Vector]:
+    """The same, with the features that symmetry rules out."""
+    phi = scale(a, z) + products(z) + z + (a,)
+    return dot(w, phi), phi
+
+
+@equation
+def any_network(w: Network, z: Vector, a: float) -> tuple[float, Network]:
+    """Liu's 5-6-1 critic."""
+    q, by_weights, _ = backward(w, z + (a,), WITH_BIASES)
+    return q, by_weights
+
+
+@equation
+def symmetric_network(w: Network, z: Vector, a: float) -> tuple[float, Network]:
+    """Liu's critic, averaged over a situation and its mirror image."""
+    q, by_weights = any_network(w, z, a)
+    mirrored, by_weights_mirrored = any_network(w, scale(-1.0, z), -a)
+    return 0.5 * (q + mirrored), scale(0.5, add(by_weights, by_weights_mirrored))
+
+
+MODELS: dict[tuple[str, bool], Model] = {
+    ("quadratic", True): symmetric_quadratic,
+    ("quadratic", False): any_quadratic,
+    ("network", True): symmetric_network,
+    ("network", False): any_network,
+}
+
+
+class Acting(NamedTuple):
+    """What the agent needs, apart from the critic's weights."""
+
+    factors: Vector
+    exploration: float
+    toss_ties: bool
+    max_input: float
+
+
+@equation
+def choose(q_right: float, q_left: float, luck: float, coin: float, acting: Acting) -> float:
+    """The action with the lower Q, or now and then the toss of a coin."""
+    if luck < acting.exploration or (acting.toss_ties and q_right == q_left):
+        return 1.0 if coin < 0.5 else -1.0
+    return 1.0 if q_right <= q_left else -1.0
+
+
+@equation
+def bellman_target(failure: float, q_right: float, q_left: float, gamma: float) -> float:
+    """y = U + gamma (1 - U) min Q(z', a). Nothing follows a failure, and no cost is negative."""
+    return failure + gamma * (1 - failure) * max(0.0, min(q_right, q_left))
+
+
+@cache
+def _compiled(model: Model, regress: Any) -> tuple[Any, Any]:
+    @equation
+    def act(w: Any, sense: Sense, acting: Acting) -> tuple[Any, float, Vector]:
+        z = multiply(acting.factors, sense.state)
+        luck = draw(sense.key, sense.step, AGENT_DRAW)
+        coin = draw(sense.key, sense.step, AGENT_DRAW + 1)
+        a = choose(model(w, z, 1.0)[0], model(w, z, -1.0)[0], luck, coin, acting)
+        return w, a * acting.max_input, ()
+
+    @equation
+    def residual(w: Any, sample: Vector, context: Any) -> tuple[float, Any]:
+        root_weight, target = sample[-2:]
+        q, by_weights = model(w, sample[:-3], sample[-3])
+        return root_weight * (q - target), scale(root_weight, by_weights)
+
+    def sweep(w: Any, data: Batch, outcomes: Array, gamma: float, sweeps: int, how: Any) -> Any:
+        like = data.like[:-3]
+        for _ in range(sweeps):
+            for i in range(data.size):
+                z = load(like, outcomes, i * outcomes.shape[1], 1)
+                right, left = model(w, z, 1.0)[0], model(w, z, -1.0)[0]
+                data.columns[-1, i] = bellman_target(outcomes[i, -1], right, left, gamma)
+            w = regress(residual, w, data, 0.0, how)
+        return w
+
+    return act, kernel(sweep)
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class FittedCritic(Learner):
+    """Our own method, not Liu's: a critic Q(state, action), refitted to stored transitions.
+
+    It has no model and no action network, and hears of nothing but failure. It takes the action
+    with the lower Q. After each failure it stores a few transitions, and fits Q afresh to all that
+    it has, by sweeps of fitted Q iteration.
+
+    **The features, the symmetry and the scales are prior knowledge**, and the defaults were tuned
+    on Liu's cart-pole. ``RandomSearch(prior=FittedCritic())`` is the control that has them too.
+
+    Parameters
+    ----------
+    critic
+        ``"quadratic"`` in the scaled state z and the action, or Liu's 5-6-1 ``"network"``.
+    symmetric
+        Whether to build in Q(-z, -a) = Q(z, a).
+    scales
+        For each named state, the size by which it is divided to give z.
+    gamma
+        The discount.
+    exploration
+        The chance, at each step of every trial, that a coin picks the action. A run's ``policy``
+        does not explore.
+    toss_ties
+        Whether a coin also picks when both actions have the same Q, as in all of the first trial.
+    memory
+        Each failure multiplies the weight of the older transitions by this.
+    first_steps
+        How many transitions to store from the start of each trial. The failing one is stored too.
+    sweeps
+        How many times to work out the targets and refit, after each failure.
+    action_ridge, state_ridge
+        The quadratic critic's penalties on its squared weights: for the terms a·z, and the rest.
+    epochs, weight_range
+        The network's Levenberg-Marquardt steps in each sweep, and the size of the random weights
+        from which each of a run's fits starts.
+    max_trials
+        A run that has not succeeded by then is reported as capped.
+    """
+
+    critic: Literal["quadratic", "network"] = "quadratic"
+    symmetric: bool = True
+    scales: Mapping[str, float] | None = None
+    gamma: Annotated[float, Within(0, 1, open=True)] = 0.9
+    exploration: Share = 0.011
+    toss_ties: bool = True
+    memory: Share = 0.45
+    first_steps: Annotated[int, Within(0)] = 30
+    sweeps: Annotated[int, Within(1, 100_000)] = 10
+    action_ridge: Positive = 7.0
+    state_ridge: Positive = 0.13
+    epochs: Annotated[int, Within(1, 1000)] = 1
+    weight_range: NonNegative = 0.01
+
+    tasks = (Balance,)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.scales is not None:
+            self._set("scales", ByState("scales", self.scales, None, positive))
+
+    def factors(self, task: Balance) -> Vector:
+        """What each state is multiplied by."""
+        given = ByState("scales", self.scales or {}, task.plant.states, positive)
+        return tuple(1 / (CART_POLE_SCALES | dict(given))[name] for name in task.plant.states)
+
+    def initial_weights(self, task: Balance, rng: np.random.Generator) -> Any:
+        """Zeros for the quadratic critic. A network must start from small random ones."""
+        n = len(task.plant.states)
+        if self.critic == "network":
+            return uniform_network(rng, n + 1, 6, self.weight_range)
+        return (0.0,) * (n + n * (n + 1) // 2 + (0 if self.symmetric else n + 1))
+
+    def _parts(self) -> tuple[Model, Any, Any]:
+        model = MODELS[self.critic, self.symmetric]
+        regress = ridge_regression if self.critic == "quadratic" else ON_BATCH["lm"]
+        return model, *_compiled(model, regress)
+
+    def agents(self, task: Balance) -> Callable[[Any], Agent]:
+        """A function from the critic's weights to the agent that acts on them."""
+        model, act, _ = self._parts()
+        acting = Acting(self.factors(task), self.exploration, self.toss_ties, task.max_input)
+        greedy = acting._replace(exploration=0.0, toss_ties=False)
+
+        def q_value(w: Any, state: Sequence[float], action: float) -> float:
+            return model(w, multiply(acting.factors, tuple(state)), action)[0]
+
+        return lambda w: Agent(act, w, acting, greedy, (), partial(q_value, w))
+
+    def learn(self, task: Balance, rng: np.random.Generator) -> Generator[Agent, Experience, None]:
+        agent, (_, _, sweep) = self.agents(task), self._parts()
+        factors, n = np.array(self.factors(task)), len(task.plant.states)
+        w = start = self.initial_weights(task, rng)
+        how: Any = Training(0.0, self.epochs)
+        if self.critic == "quadratic":
+            how = filled(w[:n], self.action_ridge) + filled(w[n:], self.state_ridge)
+        samples = np.empty((0, n + 3))  # z, a, the root of the weight, and room for the target
+        outcomes = np.empty((0, n + 1))  # the next z, and U
+        while True:
+            table = (yield agent(w)).table
+            z, a, failure = table[:, :n] * factors, np.sign(table[:, n]), table[:, -1]
+            last = len(table) - 2
+            t = np.r_[: min(self.first_steps, last), last]
+            samples[:, -2] *= math.sqrt(self.memory)
+            samples = np.vstack([samples, np.column_stack([z[t], a[t], np.ones((len(t), 2))])])
+            outcomes = np.vstack([outcomes, np.column_stack([z[t + 1], failure[t + 1]])])
+            felt = samples[:, -2] > 1e-4
+            samples, outcomes = samples[felt], outcomes[felt]
+            w = sweep(start, batch(samples), outcomes, self.gamma, self.sweeps, how)
