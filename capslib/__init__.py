@@ -11,6 +11,12 @@ _HOMES = {
     "CartPole": "plants.cartpole",
     "FittedCritic": "critics.fitted",
     "LQR": "baselines",
+    "HDP": "critics.hdp",
+    "DHP": "critics.dhp",
+    "GDHP": "critics.gdhp",
+    "Plant": "plants.plant",
+    "Regulate": "tasks",
+    "Task": "tasks",
     "Policy": "methods",
     "RandomSearch": "baselines",
     "RobustCAPS": "caps.robust",
@@ -30,16 +36,22 @@ if TYPE_CHECKING:
     from capslib.caps.robust import RobustCAPS as RobustCAPS
     from capslib.caps.rule import CAPS as CAPS
     from capslib.critics.adhdp import ADHDP as ADHDP
+    from capslib.critics.dhp import DHP as DHP
     from capslib.critics.fitted import FittedCritic as FittedCritic
+    from capslib.critics.gdhp import GDHP as GDHP
+    from capslib.critics.hdp import HDP as HDP
     from capslib.methods import Policy as Policy
     from capslib.plants.cartpole import CartPole as CartPole
+    from capslib.plants.plant import Plant as Plant
     from capslib.studies.results import Run as Run
     from capslib.studies.results import Study as Study
     from capslib.studies.running import simulate as simulate
     from capslib.studies.running import study as study
     from capslib.studies.trials import Trial as Trial
     from capslib.tasks import Balance as Balance
+    from capslib.tasks import Regulate as Regulate
     from capslib.tasks import SetPoint as SetPoint
+    from capslib.tasks import Task as Task
     from capslib.tasks import Tracking as Tracking
 
 

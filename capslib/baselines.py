@@ -1,20 +1,21 @@
 """Methods to measure the others against: one that learns nothing, and one that knows the model."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from capslib.critics.actors import NetworkLearner, network_agent
 from capslib.critics.fitted import FittedCritic
-from capslib.methods import Agent, Controller, Experience, Sense
+from capslib.methods import Agent, Controller, Experience, Planner, Sense, Solution
 from capslib.numerics.compiling import equation
 from capslib.numerics.unrolling import leaves, shaped
 from capslib.numerics.vectors import Array, Vector, dot, subtract
 from capslib.plants.linearising import linearise
 from capslib.settings import Positive, cost_matrix
-from capslib.tasks import Balance, SetPoint, Tracking
+from capslib.tasks import Balance, Regulate, SetPoint, Tracking
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -63,7 +64,7 @@ def state_feedback(gain: Vector, sense: Sense, settings: Any) -> tuple[Vector, f
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class LQR(Controller):
+class LQR(Controller, Planner):
     """The linear-quadratic regulator: the reference that is given the model, and learns nothing.
 
     It linearises one step of the plant about rest, and takes the gain K that minimises the sum of
@@ -73,17 +74,17 @@ class LQR(Controller):
     Parameters
     ----------
     Q
-        A matrix over all the plant's states. By default it weighs each controlled or bounded state
-        by one over the square of its failure limit, and a controlled state without one by 1. States
+        A matrix over all the states. By default it is that of `Regulate`; on other tasks, each
+        controlled or bounded state weighs one over its failure limit squared, or else 1. States
         that neither have a weight nor affect one that has, such as Naba's cart, are left out.
     R
-        By default, one over the square of ``max_input``.
+        By default that of `Regulate`, or else one over the square of ``max_input``.
     """
 
     Q: Any = None
     R: Positive | None = None
 
-    tasks = (SetPoint, Tracking, Balance)
+    tasks = (SetPoint, Tracking, Balance, Regulate)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -91,18 +92,23 @@ class LQR(Controller):
             self._set("Q", cost_matrix("Q", self.Q))
 
     def _weights(self, task: Any) -> tuple[Array, float]:
-        sizes = np.array(task.limits)
-        if isinstance(task, SetPoint):
-            sizes[np.any(task.output, axis=0) & np.isinf(sizes)] = 1.0
-        q = np.diag(1 / sizes**2) if self.Q is None else cost_matrix("Q", self.Q, len(sizes))
-        return np.array(q), self.R or 1 / task.max_input**2
+        q, r = getattr(task, "Q", None), getattr(task, "R", task.max_input**-2)
+        if q is None:
+            signals = task.plant.signals
+            bounds = dict(zip(signals, task.rules.bounds, strict=True))
+            names = task.controlled if isinstance(task, SetPoint) else task.bounds
+            rows = np.array(
+                [np.divide(signals[k], bounds[k] if bounds[k] < np.inf else 1) for k in names]
+            )
+            q = rows.T @ rows
+        return np.array(cost_matrix("Q", self.Q or q, len(q))), self.R or r
 
     def riccati(self, task: Any) -> tuple[Array, Array]:
         """The gain K, and the matrix P of the least cost-to-go x'Px, on the linearised plant."""
         from scipy.linalg import solve_discrete_are
 
         q, r = self._weights(task)
-        a, b = linearise(task.step, len(q))
+        a, b = linearise(task.step, np.zeros(len(q)))
         matters = q.any(axis=0)
         for _ in q:
             matters |= a[matters].any(axis=0)
@@ -117,3 +123,9 @@ class LQR(Controller):
         # LAPACK's last digits vary by processor, and a switching input would magnify them.
         gain = tuple(float(f"{entry:.7g}") for entry in self.riccati(task)[0])
         return Agent(state_feedback, gain, (), ())
+
+    def solve(self, task: Any, rng: np.random.Generator, check: Callable[[], None]) -> Solution:
+        gain, p = self.riccati(task)
+        return Solution(
+            "converged", self.agent(task), gain, lambda x: float(x @ p @ x), pd.DataFrame()
+        )

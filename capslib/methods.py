@@ -1,6 +1,7 @@
 """What a method must provide, and the policy that comes out of one."""
 
 from collections.abc import Callable, Generator, Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, NamedTuple, Protocol
 
@@ -18,6 +19,8 @@ class Sense(NamedTuple):
     goal: Vector
     step: float
     key: float  # the trial's key for random draws
+    failure: float = 0.0  # 1 if the state has just failed
+    scratch: Any = None  # this trial's copy of the agent's array
 
 
 class Agent(NamedTuple):
@@ -33,6 +36,7 @@ class Agent(NamedTuple):
     frozen: Any  # the settings under which it neither adapts nor explores
     shown: tuple[str, ...] = ()
     critic: Callable[..., float] | None = None  # for a reader to look at; the loop never calls it
+    scratch: Array | None = None  # memory too large for tuples, to change in place during a trial
 
 
 class Experience(Protocol):
@@ -41,6 +45,20 @@ class Experience(Protocol):
     @property
     def table(self) -> Array:
         """A row a step: the state as seen, the input, what the agent shows, and 1 at a failure."""
+
+    @property
+    def scratch(self) -> Any:
+        """The agent's array as the trial left it."""
+
+
+class Solution(NamedTuple):
+    """What a `Planner` has worked out. Only with the status ``"converged"`` is it an answer."""
+
+    status: str
+    agent: Agent
+    gain: Array
+    value: Callable[[Sequence[float]], float]
+    history: Any  # a table with a row for each sweep
 
 
 @dataclass(frozen=True, repr=False)
@@ -74,6 +92,15 @@ class Learner(Method):
 
 
 @dataclass(frozen=True, repr=False)
+class Planner(Method):
+    """A method that does all its learning on `Regulate` first, and then gets one trial."""
+
+    def solve(self, task: Any, rng: np.random.Generator, check: Callable[[], None]) -> Solution:
+        """Learn a policy. ``check`` should be called often: it raises after an interrupt."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, repr=False, eq=False)
 class Policy(Controller):
     """What a run has learned, held fixed. Call it at a state, or pass it to `simulate` or `study`.
 
@@ -91,10 +118,16 @@ class Policy(Controller):
         aim = (0.0,) * len(at) if goal is None else self.task.as_state("goal", goal)
         agent = self.learned
         with np.errstate(all="ignore"):
-            _, u, _ = agent.act(agent.memory, Sense(at, aim, 0.0, 0.0), agent.frozen)
+            _, u, _ = agent.act(
+                agent.memory, Sense(at, aim, 0.0, 0.0, 0.0, copy(agent.scratch)), agent.frozen
+            )
         return float(self.task.drive(u, self.task.max_input))
 
     def agent(self, task: Task) -> Agent:
+        if task.plant.states != self.task.plant.states:
+            raise ValueError(
+                f"this policy is for the states {self.task.plant.states}, not {task.plant.states}"
+            )
         return self.learned._replace(settings=self.learned.frozen)
 
     def __repr__(self) -> str:

@@ -34,6 +34,7 @@ class Within:
 Positive = Annotated[float, Within(0, open=True)]
 NonNegative = Annotated[float, Within(0)]
 Share = Annotated[float, Within(0, 1)]
+Scales = Mapping[str, Positive] | None
 
 
 def checked(name: str, value: Any, kind: Any) -> Any:
@@ -51,6 +52,8 @@ def checked(name: str, value: Any, kind: Any) -> Any:
         if isinstance(value, bool) or not isinstance(value, str | Real) or value not in arguments:
             raise ValueError(unknown(f"{name} cannot be", value, arguments))
         return arguments[arguments.index(value)]
+    if origin is Mapping and arguments[1] in (Positive, NonNegative):
+        return ByState(name, value, None, partial(checked, kind=arguments[1]))
     if kind is bool:
         if not isinstance(value, bool | np.bool_):
             raise TypeError(f"{name} must be True or False, not {value!r}")
@@ -78,7 +81,7 @@ class _Signature:
         return inspect.signature(partial(kind.__init__, None)) if instance is None else None
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Settings:
     """The base of plants, tasks and methods. `dataclasses.replace` makes a changed copy."""
 
@@ -95,6 +98,10 @@ class Settings:
         kinds = _annotations(type(self))  # type: ignore[arg-type]
         for field in fields(self):
             self._set(field.name, checked(field.name, getattr(self, field.name), kinds[field.name]))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Travel as the settings alone, and leave behind whatever was worked out from them."""
+        return partial(type(self), **{f.name: getattr(self, f.name) for f in fields(self)}), ()
 
     def _set(self, name: str, value: Any) -> None:
         object.__setattr__(self, name, value)

@@ -4,12 +4,13 @@ Both have the form u = w'phi(e), so the derivative of u by w is just the feature
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from capslib.numerics.compiling import equation
 from capslib.numerics.elementary import exp
 from capslib.numerics.vectors import Vector, each, filled, flatten, outer, scale, total
+from capslib.settings import ByState, positive
 from capslib.tasks import SetPoint
 
 
@@ -73,14 +74,26 @@ FEATURES = {"linear": linear_features, "fuzzy": fuzzy_features}
 STANDARD = Shape(ANGLE_SETS, RATE_SETS, exponent=0.5, saturate_all=False)
 
 
+def _stretched(sets: Sets, size: float) -> Sets:
+    return Sets(*(scale(size / sets.centres[-1], values) for values in sets))
+
+
 def controller_for(
-    kind: str, task: SetPoint, shape: Shape = STANDARD
+    kind: str, task: SetPoint, scales: Mapping[str, float] | None, shape: Shape = STANDARD
 ) -> tuple[Callable[[Vector, Shape], Vector], Shape, Vector, tuple[str, ...]]:
     """A controller's features, their shape, its zero weights, and a name for each weight."""
-    if kind == "fuzzy" and task.controlled != ("theta", "theta_dot"):
+    given = ByState("scales", scales or {}, task.controlled, positive)
+    if kind == "fuzzy" and len(task.controlled) != 2:
         raise ValueError(
-            f"the fuzzy sets are for theta and theta_dot, not {task.controlled}; "
+            f"the fuzzy controller needs two controlled states, not {task.controlled}; "
             "use controller='linear'"
+        )
+    if kind == "fuzzy" and (given or task.controlled != ("theta", "theta_dot")):
+        reach = task.reach
+        first = given.get(task.controlled[0]) or reach[0] or reach[1] / 2 or 1.0
+        second = given.get(task.controlled[1]) or max(reach[1], 2 * first)
+        shape = shape._replace(
+            first=_stretched(ANGLE_SETS, first), second=_stretched(RATE_SETS, second)
         )
     zeros = filled(FEATURES[kind]((0.0,) * len(task.controlled), shape), 0.0)
     return FEATURES[kind], shape, zeros, tuple(f"w{i + 1}" for i in range(len(zeros)))

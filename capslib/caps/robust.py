@@ -5,12 +5,15 @@ from dataclasses import KW_ONLY, dataclass
 from functools import cache
 from typing import Annotated, Any, Literal, NamedTuple
 
+import numpy as np
+
 from capslib.caps.controllers import Shape, controller_for
 from capslib.methods import Agent, Controller, Sense
 from capslib.numerics.compiling import equation
 from capslib.numerics.elementary import clip
 from capslib.numerics.vectors import Matrix, Vector, add, dot, matvec, scale, subtract
-from capslib.settings import NonNegative, Positive, Share, Within
+from capslib.plants.linearising import linearise
+from capslib.settings import NonNegative, Positive, Scales, Share, Within
 from capslib.tasks import SetPoint, Tracking
 
 
@@ -88,6 +91,30 @@ def robust_step(features: Callable[[Vector, Shape], Vector]) -> Any:
     return act
 
 
+def _check_fit(task: SetPoint) -> None:
+    """Refuse a plant that the rule is not for. The rule itself never sees these derivatives."""
+    if len(task.controlled) != 2:
+        raise ValueError(
+            f"RobustCAPS needs two controlled states, one and its rate, not {task.controlled}; "
+            "a first-order plant has no such pair, so use LQR, or HDP on Regulate"
+        )
+    (first, second), n = np.array(task.output), len(task.plant.states)
+    a, b = linearise(task.plant.evaluate, np.zeros(n))
+    if task.plant.discrete:
+        a, b = (a - np.eye(n)) / task.dt, b / task.dt
+    slack = 0.25 if task.plant.discrete else 1e-3
+    names, drive = task.controlled, abs((second @ b).item())
+    if drive <= 1e-6 * np.abs(second).max() * np.abs(b).max():
+        raise ValueError(
+            f"RobustCAPS needs u to drive {names[1]} directly; use LQR, or HDP on Regulate"
+        )
+    if (
+        np.abs(first @ a - second).max() > slack * np.abs(second).max()
+        or abs(first @ b) > slack * drive
+    ):
+        raise ValueError(f"RobustCAPS needs {names[1]} to be the rate of {names[0]}")
+
+
 @dataclass(frozen=True, repr=False)
 class RobustCAPS(Controller):
     """Our own rule, not Naba's, for the same controllers, from zero weights and with no model.
@@ -105,8 +132,8 @@ class RobustCAPS(Controller):
 
     Parameters
     ----------
-    controller
-        ``"linear"`` or ``"fuzzy"``, as in `CAPS`.
+    controller, scales
+        ``"linear"`` or ``"fuzzy"``, and the reach of the fuzzy sets, as in `CAPS`.
     slope
         λ, in 1/s. Once sigma is zero, the error decays at this rate.
     decay
@@ -126,6 +153,7 @@ class RobustCAPS(Controller):
 
     controller: Literal["linear", "fuzzy"] = "linear"
     _: KW_ONLY
+    scales: Scales = None
     slope: Positive = 5.0
     decay: Share = 0.3
     rate: NonNegative = 0.1
@@ -143,11 +171,8 @@ class RobustCAPS(Controller):
             raise ValueError("gain must not be zero; leave it out to have it measured")
 
     def agent(self, task: SetPoint) -> Agent:
-        if len(task.controlled) != 2:
-            raise ValueError(
-                f"RobustCAPS needs two controlled states, one and its rate, not {task.controlled}"
-            )
-        features, shape, zeros, names = controller_for(self.controller, task)
+        _check_fit(task)
+        features, shape, zeros, names = controller_for(self.controller, task, self.scales)
         tuning = Tuning(
             slope=self.slope,
             decay=self.decay,

@@ -10,8 +10,9 @@ from capslib.caps.controllers import ANGLE_SETS, RATE_SETS, Shape, controller_fo
 from capslib.methods import Agent, Controller, Sense
 from capslib.numerics.compiling import equation
 from capslib.numerics.elementary import clip, sign
+from capslib.numerics.snapshots import snapshot
 from capslib.numerics.vectors import Matrix, Vector, add, dot, matvec, scale, subtract
-from capslib.settings import NonNegative
+from capslib.settings import NonNegative, Scales
 from capslib.tasks import SetPoint, Tracking
 
 
@@ -71,7 +72,7 @@ def weight_change(f: float, d: float, dd_du: float, du_dw: Vector, tuning: Tunin
 
 
 @cache
-def caps_step(features: Callable[[Vector, Shape], Vector]) -> Any:
+def caps_step(features: Callable[[Vector, Shape], Vector], change: Any = weight_change) -> Any:
     """One step of CAPS, for a controller with these features."""
 
     @equation
@@ -84,7 +85,9 @@ def caps_step(features: Callable[[Vector, Shape], Vector]) -> Any:
         f = detector(d - last.distance, tuning) if sense.step > 0 else 0.0
         dd_du = slope(d - last.distance, last.delta_u, tuning)
         du_dw = phi if tuning.gradient_at_next else last.features
-        weights = add(last.weights, weight_change(f, d, dd_du, du_dw, tuning))
+        weights = last.weights
+        if tuning.eta > 0:
+            weights = add(weights, change(f, d, dd_du, du_dw, tuning))
 
         wanted = dot(weights, phi)
         force = clip(wanted, tuning.max_input)
@@ -121,6 +124,10 @@ class CAPS(Controller):
     rule
         ``"sign"`` uses the sign of ΔD/Δu. ``"raw"`` uses the ratio itself, and its sign only where
         Δu = 0.
+    scales
+        For each controlled state, where its outer fuzzy sets lie. Naba's sets are stretched to
+        that. Off the cart-pole, the first defaults to its largest start or goal, and the second
+        to twice that.
     units
         ``"radians"`` or ``"degrees"``, inside D and the linear controller.
     sign_at_zero
@@ -143,6 +150,7 @@ class CAPS(Controller):
     alpha: NonNegative = 1e-5
     failure_detector: bool = True
     rule: Literal["sign", "raw"] = "sign"
+    scales: Scales = None
     units: Literal["radians", "degrees"] = "radians"
     sign_at_zero: Literal[1, 0, -1] = 1
     force: Literal["clipped", "unclipped"] = "clipped"
@@ -153,6 +161,9 @@ class CAPS(Controller):
 
     tasks = (SetPoint, Tracking)
 
+    #: A subclass may put a plain function with the same arguments here, to try another rule.
+    weight_change = staticmethod(weight_change)
+
     @property
     def shape(self) -> Shape:
         """The fuzzy sets, as `capslib.caps.controllers.memberships` takes them."""
@@ -160,7 +171,9 @@ class CAPS(Controller):
         return Shape(ANGLE_SETS, RATE_SETS, exponent, self.saturate == "all")
 
     def agent(self, task: SetPoint) -> Agent:
-        features, shape, zeros, names = controller_for(self.controller, task, self.shape)
+        features, shape, zeros, names = controller_for(
+            self.controller, task, self.scales, self.shape
+        )
         unit = math.degrees(1) if self.units == "degrees" else 1.0
         tuning = Tuning(
             eta=self.eta,
@@ -180,4 +193,10 @@ class CAPS(Controller):
         )
         shown = ("distance", "detector", "slope", *names)
         memory = Memory(zeros, zeros, 0.0, 0.0, 0.0)
-        return Agent(caps_step(features), memory, tuning, tuning._replace(eta=0.0), shown)
+        return Agent(
+            caps_step(features, snapshot(self.weight_change)),
+            memory,
+            tuning,
+            tuning._replace(eta=0.0),
+            shown,
+        )

@@ -16,8 +16,8 @@ from capslib.critics.networks import (
     uniform_network,
 )
 from capslib.methods import Agent, Learner
-from capslib.numerics.vectors import Vector, multiply
-from capslib.settings import NonNegative, Within
+from capslib.numerics.vectors import multiply
+from capslib.settings import NonNegative, Scales, Within
 from capslib.tasks import Balance
 
 
@@ -27,6 +27,7 @@ class NetworkLearner(Learner):
 
     hidden: Annotated[int, Within(1, 32)] = 6
     inputs: Literal["scaled", "radians", "degrees"] = "scaled"
+    scales: Scales = None
     activation: Literal["tanh", "printed"] = "tanh"
     initial_weights: Literal["uniform", "nguyen-widrow"] = "uniform"
     weight_range: NonNegative = 0.3
@@ -41,7 +42,7 @@ class NetworkLearner(Learner):
     def wiring(self, task: Balance) -> Wiring:
         """How the action network meets this task."""
         if self.inputs == "scaled":
-            factors = [1 / size for size in _sizes(task)]
+            factors = [1 / size for size in task.sizes(self.scales).values()]
         else:
             angle = math.degrees(1) if self.inputs == "degrees" else 1.0
             units = (task.plant.units[name] for name in task.plant.states)
@@ -53,13 +54,11 @@ class NetworkLearner(Learner):
         if self.initial_weights == "uniform":
             inputs = len(task.plant.states) + critic
             return uniform_network(rng, inputs, self.hidden, self.weight_range)
-        ranges = multiply(self.wiring(task).factors, _sizes(task)) + (1.0,) * critic
+        ranges = (
+            multiply(self.wiring(task).factors, tuple(task.sizes(self.scales).values()))
+            + (1.0,) * critic
+        )
         return nguyen_widrow_network(rng, ranges, self.hidden)
-
-
-def _sizes(task: Balance) -> Vector:
-    """How large each state gets: its bound, or one SI unit if it has none."""
-    return tuple(limit if limit < math.inf else 1.0 for limit in task.limits)
 
 
 def network_agent(

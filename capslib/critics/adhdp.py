@@ -191,13 +191,15 @@ class ADHDP(NetworkLearner):
     hidden
         Hidden units in each network.
     inputs
-        ``"scaled"`` divides each bounded state by its bound and leaves the rates in SI units.
-        ``"radians"`` and ``"degrees"`` are the raw state.
+        ``"scaled"`` divides each state by its scale. ``"radians"`` and ``"degrees"`` are the raw
+        state.
+    scales
+        The size of each named state. The default is its bound, or its largest start, or else 1.
     activation
         ``"tanh"``, which the paper names, or the tanh(x/2) that it has ``"printed"``.
     initial_weights, weight_range
         ``"uniform"`` within plus or minus the range, or ``"nguyen-widrow"``, which spreads the
-        hidden units over each state's bound, or over one SI unit where it has none.
+        hidden units over the states' scales.
     max_trials
         A run that has not succeeded by then is reported as capped.
     """

@@ -1,22 +1,25 @@
 """Our critic for Liu's problem: fitted Q iteration on replayed transitions, with no actor."""
 
 import math
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 
+from capslib.critics.continuous import fitted_q
 from capslib.critics.networks import Form, Network, backward, uniform_network
+from capslib.critics.sweeping import Problem, Sweep, Sweeper
 from capslib.critics.trainers import ON_BATCH, Batch, Training, batch, ridge_regression
 from capslib.disturbances import AGENT_DRAW, draw
 from capslib.methods import Agent, Experience, Learner, Sense
 from capslib.numerics.compiling import equation, kernel
 from capslib.numerics.unrolling import load
 from capslib.numerics.vectors import Array, Vector, add, dot, filled, multiply, products, scale
-from capslib.settings import ByState, NonNegative, Positive, Share, Within, positive
-from capslib.tasks import Balance
+from capslib.plants.cartpole import CartPole
+from capslib.settings import NonNegative, Positive, Scales, Share, Within
+from capslib.tasks import Balance, Regulate
 
 #: The tuned size of each state of the cart-pole, in SI units.
 CART_POLE_SCALES = {"theta": 0.19, "theta_dot": 0.475, "x": 0.7, "x_dot": 0.25}
@@ -118,7 +121,7 @@ def _compiled(model: Model, regress: Any) -> tuple[Any, Any]:
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class FittedCritic(Learner):
+class FittedCritic(Learner, Sweeper):
     """Our own method, not Liu's: a critic Q(state, action), refitted to stored transitions.
 
     It has no model and no action network, and hears of nothing but failure. It takes the action
@@ -128,6 +131,10 @@ class FittedCritic(Learner):
     **The features, the symmetry and the scales are prior knowledge**, and the defaults were tuned
     on Liu's cart-pole. ``RandomSearch(prior=FittedCritic())`` is the control that has them too.
 
+    On `Regulate` it is the model-free member of the `HDP` family. Q is quadratic in the state and
+    a continuous input, and is fitted to sampled transitions. There it takes ``gamma``, and
+    ``samples``, ``tolerance`` and ``max_sweeps`` as `HDP` does. The rest are for `Balance`.
+
     Parameters
     ----------
     critic
@@ -135,9 +142,10 @@ class FittedCritic(Learner):
     symmetric
         Whether to build in Q(-z, -a) = Q(z, a).
     scales
-        For each named state, the size by which it is divided to give z.
+        For each named state, the size by which it is divided to give z. Off the cart-pole, the
+        default is its bound, or its largest start, or else 1.
     gamma
-        The discount.
+        The discount: by default 0.9 on `Balance`, and 1 on `Regulate`.
     exploration
         The chance, at each step of every trial, that a coin picks the action. A run's ``policy``
         does not explore.
@@ -160,8 +168,8 @@ class FittedCritic(Learner):
 
     critic: Literal["quadratic", "network"] = "quadratic"
     symmetric: bool = True
-    scales: Mapping[str, float] | None = None
-    gamma: Annotated[float, Within(0, 1, open=True)] = 0.9
+    scales: Scales = None
+    gamma: Annotated[float, Within(0, 1, open=True)] | None = None
     exploration: Share = 0.011
     toss_ties: bool = True
     memory: Share = 0.45
@@ -172,17 +180,21 @@ class FittedCritic(Learner):
     epochs: Annotated[int, Within(1, 1000)] = 1
     weight_range: NonNegative = 0.01
 
-    tasks = (Balance,)
+    tasks = (Balance, Regulate)
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.scales is not None:
-            self._set("scales", ByState("scales", self.scales, None, positive))
+    def sweeps_on(
+        self, task: Regulate, rng: np.random.Generator
+    ) -> tuple[Problem, Iterator[Sweep]]:
+        if self.critic != "quadratic":
+            raise ValueError("on Regulate the critic is quadratic; the network is for Balance")
+        problem = Problem(task, 2, self.gamma or 1.0)
+        count = self._samples(len(problem.monomials.degrees))
+        return problem, fitted_q(problem, *problem.transitions(rng, count))
 
     def factors(self, task: Balance) -> Vector:
         """What each state is multiplied by."""
-        given = ByState("scales", self.scales or {}, task.plant.states, positive)
-        return tuple(1 / (CART_POLE_SCALES | dict(given))[name] for name in task.plant.states)
+        tuned = CART_POLE_SCALES if isinstance(task.plant, CartPole) else {}
+        return tuple(1 / size for size in task.sizes(tuned | dict(self.scales or {})).values())
 
     def initial_weights(self, task: Balance, rng: np.random.Generator) -> Any:
         """Zeros for the quadratic critic. A network must start from small random ones."""
@@ -226,4 +238,4 @@ class FittedCritic(Learner):
             outcomes = np.vstack([outcomes, np.column_stack([z[t + 1], failure[t + 1]])])
             felt = samples[:, -2] > 1e-4
             samples, outcomes = samples[felt], outcomes[felt]
-            w = sweep(start, batch(samples), outcomes, self.gamma, self.sweeps, how)
+            w = sweep(start, batch(samples), outcomes, self.gamma or 0.9, self.sweeps, how)

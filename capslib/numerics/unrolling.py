@@ -13,6 +13,8 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 from numpy.typing import NDArray
 
+from capslib.numerics.compiling import final
+
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
 
@@ -57,7 +59,7 @@ def unrolled(function: F) -> F:
         return _pack(context, builder, function(*arguments), signature.return_type)
 
     _register(function, typer, emit)
-    return function
+    return final(function)
 
 
 class _Number:

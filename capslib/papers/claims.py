@@ -12,6 +12,7 @@ import pandas as pd
 from joblib import Memory
 
 from capslib.methods import Learner
+from capslib.plants.cartpole import CartPole
 from capslib.studies.results import Study
 from capslib.studies.running import study
 
@@ -47,7 +48,7 @@ class Draws(NamedTuple):
 @lru_cache(maxsize=256)
 def _study(method: Any, task: Any, runs: int, seed: int) -> Study:
     folder = os.environ.get(SHARED_STUDIES)
-    if folder is None or not isinstance(method, Learner):
+    if folder is None or not (isinstance(method, Learner) and isinstance(task.plant, CartPole)):
         return study(method, task, runs=runs, seed=seed)
 
     @Memory(folder, verbose=0).cache

@@ -6,7 +6,8 @@ from typing import ClassVar, NamedTuple
 from capslib.numerics.compiling import equation
 from capslib.numerics.elementary import cos, sin
 from capslib.numerics.vectors import Vector
-from capslib.settings import NonNegative, Positive, Settings
+from capslib.plants.base import System
+from capslib.settings import NonNegative, Positive
 
 
 class Physics(NamedTuple):
@@ -37,7 +38,7 @@ def cart_pole(state: Vector, u: float, p: Physics) -> Vector:
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class CartPole(Settings):
+class CartPole(System):
     """A uniform pole hinged on a cart that a horizontal force pushes. The defaults are Naba's.
 
     The state is ``theta`` (rad from upright, positive toward positive ``x``), ``theta_dot``
@@ -73,6 +74,9 @@ class CartPole(Settings):
         "x_dot": "m/s",
         "u": "N",
     }
+    outputs: ClassVar[dict[str, Vector]] = {}
+    discrete: ClassVar[bool] = False
+    dt: ClassVar[None] = None
     dynamics = staticmethod(cart_pole)
 
     @property

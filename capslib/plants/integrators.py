@@ -1,6 +1,7 @@
 """One step of dx/dt = f(x, u), with the input held over the step."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from capslib.numerics.compiling import equation
@@ -26,3 +27,22 @@ def rk4(f: Dynamics, state: Vector, u: float, p: Any, dt: float) -> Vector:
 
 
 INTEGRATORS = {"euler": euler, "rk4": rk4}
+
+
+@equation
+def jump(f: Dynamics, state: Vector, u: float, p: Any, dt: float) -> Vector:
+    """For a discrete plant, whose function gives the next state itself."""
+    return f(state, u, p)
+
+
+@cache
+def in_parts(integrate: Any, parts: int) -> Any:
+    """An integrator that splits each step into equal parts."""
+
+    @equation
+    def repeated(f: Dynamics, state: Vector, u: float, p: Any, dt: float) -> Vector:
+        for _ in range(parts):
+            state = integrate(f, state, u, p, dt / parts)
+        return state
+
+    return integrate if parts == 1 else repeated

@@ -1,18 +1,21 @@
-"""Derivatives of one step of a plant, by central differences."""
+"""Derivatives of a plant, by central differences."""
 
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from capslib.numerics.vectors import Array, Vector
 
 
-def linearise(step: Callable[[Vector, float], Vector], states: int) -> tuple[Array, Array]:
-    """A and B in x' = Ax + Bu, about rest at zero."""
-    nudge = 1e-6
+def linearise(function: Callable[[Vector, float], Vector], state: ArrayLike) -> tuple[Array, Array]:
+    """A and B: the derivatives of function(x, u) by x and by u, at this state and u = 0."""
+    centre, nudge = np.append(state, 0.0), 1e-6
 
     def at(point: Array) -> Array:
-        return np.array(step(tuple(point[:-1].tolist()), float(point[-1])))
+        return np.array(function(tuple(point[:-1].tolist()), float(point[-1])))
 
-    slopes = np.column_stack([(at(d) - at(-d)) / (2 * nudge) for d in nudge * np.eye(states + 1)])
+    with np.errstate(invalid="ignore", over="ignore"):
+        changes = [at(centre + d) - at(centre - d) for d in nudge * np.eye(len(centre))]
+        slopes = np.column_stack(changes) / (2 * nudge)
     return slopes[:, :-1], slopes[:, -1:]

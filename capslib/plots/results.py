@@ -150,3 +150,32 @@ def intervals(
         ax.set_xlim(-0.02, 1.02)
         ax.xaxis.set_major_formatter(PercentFormatter(1))
     return figure
+
+
+def cost_curves(tables: Tables) -> Figure:
+    """For each study, the share of all runs that cost less than each value."""
+    costs = {label: table["cost"].to_numpy() for label, table in tables.items()}
+    right = 1.5 * max(cost[np.isfinite(cost)].max(initial=1e-9) for cost in costs.values())
+    figure, ax = canvas("The share of runs within each cost.", height=3.6)
+    _draw_shares(ax, costs, right)
+    ax.set(xlabel="cost of the trial", ylabel="runs within this cost")
+    legend_above(figure, ax, 3)
+    return figure
+
+
+def convergence(history: pd.DataFrame, status: str, trial: pd.DataFrame | None) -> Figure:
+    """The gain and the critic's change, sweep by sweep, and then the states in the trial."""
+    alt = "Each gain, and the change of the critic, against sweeps."
+    figure, axes = canvas(alt, 1, 2 if trial is None else 3)
+    gains = history.filter(like="gain_").rename(columns=lambda name: name.removeprefix("gain_"))
+    axes[0].plot(gains.clip(-1e100, 1e100), label=list(gains))
+    axes[0].set(xlabel="sweep", ylabel="gain K, in u = −Kx")
+    axes[1].semilogy(history["change"].clip(1e-17, 1e17), color=GREY)
+    axes[1].set(xlabel="sweep", ylabel="relative change of the critic")
+    axes[1].set_title(status, color=INK if trial is not None else ORANGE, fontsize=11)
+    if trial is not None:
+        axes[2].plot(trial["time"], trial[list(gains)].clip(-1e100, 1e100))
+        axes[2].axhline(0, color=INK, linestyle="--", linewidth=1)
+        axes[2].set(xlabel="time (s)", ylabel="states in the trial")
+    legend_above(figure, axes[0])
+    return figure

@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from capslib.methods import Controller, Learner
+from capslib.methods import Agent, Controller, Learner, Method, Planner
+from capslib.numerics.snapshots import snapshot
 from capslib.numerics.unrolling import leaves
-from capslib.studies.loop import COST, FAILED_AT, KEY, STATE, STEP, advance, begin
-from capslib.studies.trials import Trial, pursue
-from capslib.tasks import Task
+from capslib.numerics.vectors import Array, Vector
+from capslib.studies.loop import COST, FAILED_AT, KEY, STATE, STEP, advance, begin, record
+from capslib.studies.trials import Trial, generator, pursue
+from capslib.tasks import Regulate, Task
+from capslib.tasks.base import Totals
 
 #: Steps between two looks at which trials have ended.
 STRIDE = 2500
@@ -18,26 +21,78 @@ STRIDE = 2500
 #: Called often. It raises if the study has been interrupted.
 Checkpoint = Callable[[], None]
 
+#: A list, to be given the `Solution` and each `Trial` of a single run.
+History = list[Any] | None
+
+
+def _play(
+    task: Task, agent: Agent, seed: int, runs: range, check: Checkpoint, history: History
+) -> pd.DataFrame:
+    """One trial of this agent for each run."""
+    agent = agent._replace(act=snapshot(agent.act))
+    keys, starts = task.draw(seed, np.arange(runs.start, runs.stop), 0)
+    states = slice(STATE, STATE + starts.shape[1])
+
+    def alone(i: int) -> Vector:
+        check()
+        start = begin(task, agent, keys[i].item(), tuple(starts[i].tolist()))
+        return record(task, agent, start, task.steps, keep=False).end
+
+    if len(runs) == 1 or agent.scratch is not None:
+        rows = np.array([alone(i) for i in range(len(runs))])
+    else:
+        rows = np.tile(leaves(begin(task, agent, 0.0, tuple(starts[0]))), (len(runs), 1))
+        rows[:, KEY], rows[:, states] = keys, starts
+        for first in range(0, task.steps + 1, STRIDE):
+            check()
+            going = (rows[:, FAILED_AT] == np.inf) | (not task.stops)
+            if going.any():
+                rows[going] = advance(task, agent, rows[going], task.goals[first : first + STRIDE])
+        for i in np.flatnonzero(~np.isfinite(rows[:, states]).all(axis=1))[:3]:
+            alone(i)  # which finds out whether the plant's function is at fault
+
+    if history is not None:
+        steps = min(rows[0, FAILED_AT], task.steps) if task.stops else task.steps
+        history.append(Trial(task, agent, keys[0].item(), tuple(starts[0].tolist()), int(steps)))
+    finite = np.isfinite(np.delete(rows, FAILED_AT, axis=1)).all(axis=1)
+    score = task.score(Totals(rows[:, COST], rows[:, FAILED_AT], finite, starts, rows[:, states]))
+    begun = {
+        f"start_{name}": (starts * task.plant.signals[name]).sum(axis=1) for name in task.start
+    }
+    return pd.DataFrame(score | begun, index=runs)
+
 
 def control(
-    method: Controller, task: Task, seed: int, runs: range, check: Checkpoint
+    method: Controller,
+    task: Task,
+    seed: int,
+    runs: range,
+    check: Checkpoint,
+    history: History = None,
 ) -> pd.DataFrame:
     """One trial for each run."""
-    agent = method.agent(task)
-    keys, starts = task.draw(seed, np.arange(runs.start, runs.stop), 0)
-    rows = np.tile(leaves(begin(task, agent, 0.0, tuple(starts[0]))), (len(runs), 1))
-    rows[:, KEY], rows[:, STATE : STATE + starts.shape[1]] = keys, starts
-    going = np.ones(len(runs), dtype=bool)
-    for first in range(0, task.steps + 1, STRIDE):
-        check()
-        rows[going] = advance(task, agent, rows[going], task.goals[first : first + STRIDE])
-        if task.stops:
-            going = rows[:, FAILED_AT] == np.inf
-        if not going.any():
-            break
-    finite = np.isfinite(np.delete(rows, FAILED_AT, axis=1)).all(axis=1)
-    begun = {f"start_{name}": starts[:, task.plant.states.index(name)] for name in task.start or {}}
-    return pd.DataFrame(task.score(rows[:, COST], rows[:, FAILED_AT], finite) | begun, index=runs)
+    return _play(task, method.agent(task), seed, runs, check, history)
+
+
+def plan(
+    method: Planner, task: Task, seed: int, runs: range, check: Checkpoint, history: History = None
+) -> pd.DataFrame:
+    """For each run, learn a policy, and try it if it has converged."""
+    rows = []
+    for run in runs:
+        solution = method.solve(task, generator(seed, run), check)
+        converged = solution.status == "converged"
+        row = {"converged": converged, "status": solution.status, "sweeps": len(solution.history)}
+        if history is not None:
+            history.append(solution)
+        tried = {"cost": np.inf, "on_goal": False, "diverged": solution.status == "diverged"}
+        if converged:
+            tried = _play(task, solution.agent, seed, range(run, run + 1), check, history).to_dict(
+                "records"
+            )[0]
+        gains = zip(task.plant.states, solution.gain, strict=True)
+        rows.append(row | tried | {f"gain_{name}": k if converged else np.nan for name, k in gains})
+    return pd.DataFrame(rows, index=runs)
 
 
 def learn(
@@ -46,22 +101,22 @@ def learn(
     seed: int,
     runs: range,
     check: Checkpoint,
-    history: list[Trial] | None = None,
+    history: History = None,
 ) -> pd.DataFrame:
     """Trials until each run succeeds or gives up. Long trials advance together."""
     pursuits = {run: pursue(method, task, seed, run, history) for run in runs}
     results: dict[int, dict[str, Any]] = {}
     waiting: dict[int, Any] = {}
 
-    def resume(run: int, failed_at: float | None) -> None:
+    def resume(run: int, end: Array | None) -> None:
         try:
-            long_trial = pursuits[run].send(failed_at)
+            long_trial = pursuits[run].send(end)
             while long_trial is None:
                 check()
                 long_trial = next(pursuits[run])
             waiting[run] = long_trial
-        except StopIteration as end:
-            results[run] = end.value
+        except StopIteration as stop:
+            results[run] = stop.value
 
     for run in runs:
         resume(run, None)
@@ -74,5 +129,12 @@ def learn(
             waiting[run] = agent, row
             if row[FAILED_AT] < np.inf or row[STEP] > task.steps:
                 del waiting[run]
-                resume(run, row[FAILED_AT])
+                resume(run, row)
     return pd.DataFrame([results[run] for run in runs], index=runs)
+
+
+def driver(method: Method, task: Task) -> Callable[..., pd.DataFrame]:
+    """Which of the three suits this method on this task."""
+    if isinstance(method, Planner) and isinstance(task, Regulate):
+        return plan
+    return learn if isinstance(method, Learner) else control

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from copy import copy
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -10,9 +11,8 @@ import numpy as np
 from capslib.disturbances import delayed, noisy, quiet
 from capslib.methods import Agent, Sense
 from capslib.numerics.compiling import equation, kernel
-from capslib.numerics.unrolling import leaves, load, store
-from capslib.numerics.vectors import LANES, Array, Vector, subtract
-from capslib.plants.integrators import INTEGRATORS
+from capslib.numerics.unrolling import load, store
+from capslib.numerics.vectors import LANES, Array, Vector, flatten, matvec, subtract
 from capslib.tasks import Rules, Task, failed
 
 
@@ -39,39 +39,48 @@ def begin(task: Task, agent: Agent, key: float, start: Vector) -> Loop:
 class Drivers(NamedTuple):
     """The two compiled loops for one kind of plant, task and agent."""
 
-    record: Callable[..., int]
+    record: Callable[..., tuple[int, Vector]]
     advance: Callable[..., None]
 
 
 @cache
 def _build(dynamics: Any, integrate: Any, disturb: Any, drive: Any, cost: Any, act: Any) -> Drivers:
     @equation
-    def step(now: Loop, goal: Vector, rules: Rules, settings: Any) -> tuple[Loop, Vector]:
+    def step(
+        now: Loop, goal: Vector, rules: Rules, settings: Any, scratch: Any
+    ) -> tuple[Loop, Vector]:
         """Sense, act, score the present state, and move on. Also return the row to record."""
+        failure = 1.0 if failed(now.state + matvec(rules.outputs, now.state), rules.bounds) else 0.0
         seen, stray = disturb(now.state, now.key, now.step, rules.noise)
-        memory, wanted, shown = act(now.memory, Sense(seen, goal, now.step, now.key), settings)
+        sense = Sense(seen, goal, now.step, now.key, failure, scratch)
+        memory, wanted, shown = act(now.memory, sense, settings)
         u = drive(wanted, rules.max_input)
         late, queue = delayed(now.queue, u)
 
-        spent = now.cost + cost(subtract(now.state, goal), u, now.step, rules)
-        failure = failed(now.state, rules.bounds)
+        spent = now.cost + cost(subtract(now.state, goal), u, now.step, rules.scoring)
         failed_at = min(now.failed_at, now.step if failure else math.inf)
 
-        state = integrate(dynamics, now.state, late + stray, rules.params, rules.dt)
-        told = seen + (u,) + shown + (1.0 if failure else 0.0,)
+        state = now.state
+        if not (failure and rules.stops):
+            state = integrate(dynamics, state, late + stray, rules.constants, rules.dt)
         after = Loop(now.step + 1, spent, failed_at, now.key, state, queue, memory)
-        return after, told + now.state + (late + stray,)
+        return after, seen + (u,) + shown + (failure,) + now.state + (late + stray,)
 
     def record(
-        now: Loop, goals: Array, rules: Rules, settings: Any, table: Array, end: Array
-    ) -> int:
+        now: Loop, goals: Array, rules: Rules, settings: Any, scratch: Any, table: Array
+    ) -> tuple[int, Vector]:
         count = 0
-        while count < len(table) and not (rules.stops and now.failed_at < math.inf):
-            now, row = step(now, load(now.state, goals, count * len(now.state), 1), rules, settings)
-            store(row, table, count * len(row), 1)
+        while count < len(goals) and not (rules.stops and now.failed_at < math.inf):
+            goal = load(now.state, goals, count * len(now.state), 1)
+            now, row = step(now, goal, rules, settings, scratch)
+            if len(row) != table.shape[1]:
+                raise ValueError(
+                    "the agent's act must return one extra number for each name in shown"
+                )
+            if count < len(table):
+                store(row, table, count * len(row), 1)
             count += 1
-        store(now, end, 0, 1)
-        return count
+        return count, flatten(now)
 
     def advance(
         like: Loop, goals: Array, rules: Rules, settings: Any, block: Array, n: int
@@ -81,7 +90,7 @@ def _build(dynamics: Any, integrate: Any, disturb: Any, drive: Any, cost: Any, a
             for t in range(len(goals)):
                 goal = load(like.state, goals, t * len(like.state), 1)
                 for lane in range(n):  # the compiler turns this loop into vector instructions
-                    now, _ = step(load(like, lanes, lane, LANES), goal, rules, settings)
+                    now, _ = step(load(like, lanes, lane, LANES), goal, rules, settings, None)
                     store(now, lanes, lane, LANES)
 
     return Drivers(kernel(record), kernel(advance))
@@ -89,9 +98,8 @@ def _build(dynamics: Any, integrate: Any, disturb: Any, drive: Any, cost: Any, a
 
 def drivers(task: Task, agent: Agent) -> Drivers:
     """The compiled loops for this pair. Numbers are arguments, so new ones compile nothing."""
-    integrate = INTEGRATORS[task.integrator]
     disturb = noisy if task.sensor_noise or task.force_noise else quiet
-    return _build(task.plant.dynamics, integrate, disturb, task.drive, task.cost, agent.act)
+    return _build(task.plant.dynamics, task.integrate, disturb, task.drive, task.cost, agent.act)
 
 
 class Recording(NamedTuple):
@@ -99,16 +107,24 @@ class Recording(NamedTuple):
 
     table: Array  # what the method was told: see `capslib.methods.Experience`
     truth: Array  # the true state, and the input that reached the plant
-    end: Array  # the final `Loop`, flattened
+    end: Vector  # the final `Loop`, flattened
+    scratch: Any
 
 
-def record(task: Task, agent: Agent, start: Loop, steps: int) -> Recording:
-    """Run one trial for at most so many steps."""
-    told = len(start.state) + len(agent.shown) + 2
-    table = np.empty((steps + 1, told + len(start.state) + 1))
-    end = np.empty(len(leaves(start)))
-    count = drivers(task, agent).record(start, task.goals, task.rules, agent.settings, table, end)
-    return Recording(table[:count, :told].copy(), table[:count, told:], end)
+def record(task: Task, agent: Agent, start: Loop, steps: int, keep: bool = True) -> Recording:
+    """Run one trial for at most so many steps. The tables are empty unless they are to be kept."""
+    n, scratch = len(start.state), copy(agent.scratch)
+    told = n + len(agent.shown) + 2
+    table = np.empty((steps + 1 if keep else 0, told + n + 1))
+    run = drivers(task, agent).record
+    count, end = run(start, task.goals[: steps + 1], task.rules, agent.settings, scratch, table)
+    truth = table[:count, told:]
+    if not math.isfinite(sum(end[STATE : STATE + n])):
+        if not keep:
+            return record(task, agent, start, steps)
+        *state, u = truth[np.isfinite(truth[:, :n]).all(axis=1)][-1].tolist()
+        task.step(tuple(state), u)  # raises if the plant's function is at fault
+    return Recording(table[:count, :told].copy(), truth, end, scratch)
 
 
 def advance(task: Task, agent: Agent, rows: Array, goals: Array) -> Array:

@@ -2,14 +2,15 @@
 
 import math
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from capslib.methods import Controller, Learner, Policy
+from capslib.methods import Method, Policy, Solution
+from capslib.numerics.vectors import Array
 from capslib.studies import batches
 from capslib.studies.statistics import Estimate, mean, median, share
 from capslib.studies.trials import Trial
@@ -32,10 +33,11 @@ class Run:
         ``run.rms_error`` or ``run.trials``.
     """
 
-    method: Controller | Learner
+    method: Method
     task: Task
     history: tuple[Trial, ...]
     outcome: dict[str, Any]
+    _solution: Solution | None = None
 
     def __getattr__(self, name: str) -> Any:
         outcome = vars(self).get("outcome", {})
@@ -43,21 +45,56 @@ class Run:
             raise AttributeError(f"a run has no {name!r}; its outcome has {', '.join(outcome)}")
         return outcome[name]
 
+    def _learned(self, converged: bool = True) -> Solution:
+        if self._solution is None:
+            raise TypeError(f"{type(self.method).__name__} has no gain or value on this task")
+        if converged and self._solution.status != "converged":
+            raise ValueError(
+                f"this run has {self._solution.status} after {self.sweeps:,} sweeps, so it has no "
+                "answer; see run.convergence"
+            )
+        return self._solution
+
+    def _last(self) -> Trial:
+        if not self.history:
+            self._learned()
+        return self.history[-1]
+
+    @property
+    def gain(self) -> Array:
+        """On `Regulate`: K, an entry for each state, where **u = -Kx** near zero."""
+        return self._learned().gain.copy()
+
+    def value(self, state: Sequence[float]) -> float:
+        """On `Regulate`: the critic's cost-to-go from a state."""
+        return self._learned().value(self.task.as_state("state", state))
+
+    @property
+    def convergence(self) -> pd.DataFrame:
+        """On `Regulate`: a row a sweep, with the gain and the relative ``change`` of the critic.
+
+        A run that has not converged has this, and raises if asked for a gain, value or policy.
+        """
+        return self._learned(converged=False).history.copy()
+
     @property
     def policy(self) -> Policy:
         """The policy at the end of the last trial, whether or not that one succeeded."""
-        return self.history[-1].policy
+        return self._last().policy
 
     def to_pandas(self) -> pd.DataFrame:
         """The last trial, a row a step. See `Trial.to_pandas`."""
-        return self.history[-1].to_pandas()
+        return self._last().to_pandas()
 
     def plot(self, steps: int | None = None) -> "Figure":
-        """Draw the first state and the input over the last trial, or over its first steps."""
-        from capslib.plots.results import trajectory
+        """Draw the last trial, or its first steps, and how the learning went."""
+        from capslib.plots.results import convergence, trajectory
 
+        if self._solution and len(self._solution.history):
+            table = self.to_pandas()[: steps and steps + 1] if self.history else None
+            return convergence(self.convergence, self._solution.status, table)
         task, table = self.task, self.to_pandas()
-        name = task.controlled[0] if isinstance(task, SetPoint) else task.plant.states[0]
+        name = next(iter(getattr(task, "controlled", getattr(task, "bounds", task.plant.states))))
         lengths = [trial.steps for trial in self.history] if "trials" in self.outcome else None
         shown = table if steps is None else table[: steps + 1]
         return trajectory(shown, name, task.plant.units, lengths)
@@ -69,27 +106,21 @@ class Run:
         return f"<Run of {self.method!r} on {type(self.task).__name__}: {', '.join(facts)}>"
 
 
-def replay(method: Controller | Learner, task: Task, seed: int, index: int) -> Run:
+def replay(method: Method, task: Task, seed: int, index: int) -> Run:
     """Work out one run of a study, with its whole history."""
-    runs = range(index, index + 1)
-    history: list[Trial] = []
-    if isinstance(method, Learner):
-        row = batches.learn(method, task, seed, runs, lambda: None, history)
-    else:
-        row = batches.control(method, task, seed, runs, lambda: None)
-        keys, starts = task.draw(seed, np.array([index]), 0)
-        steps = int(row["steps"].iloc[0]) if task.stops else task.steps
-        history.append(
-            Trial(task, method.agent(task), keys.item(), tuple(starts[0].tolist()), steps)
-        )
-    return Run(method, task, tuple(history), row.to_dict("records")[0])
+    kept: list[Any] = []
+    row = batches.driver(method, task)(
+        method, task, seed, range(index, index + 1), lambda: None, kept
+    )
+    solution = kept.pop(0) if isinstance(kept[0], Solution) else None
+    return Run(method, task, tuple(kept), row.to_dict("records")[0], solution)
 
 
 @dataclass(frozen=True, eq=False)
 class Study:
     """Many seeded runs. ``result[i]`` replays run ``i`` and returns it as a `Run`."""
 
-    method: Controller | Learner
+    method: Method
     task: Task
     seed: int
     _table: pd.DataFrame
@@ -100,7 +131,13 @@ class Study:
     def __getitem__(self, index: int) -> Run:
         if not -len(self) <= operator.index(index) < len(self):
             raise IndexError(f"there is no run {index} in a study of {len(self)} runs")
-        return replay(self.method, self.task, self.seed, int(index) % len(self))
+        run = replay(self.method, self.task, self.seed, int(self._table.index[index]))
+        stored = self._table.iloc[[index]].to_dict("records")[0]
+        if any(repr(stored[name]) != repr(value) for name, value in run.outcome.items()):
+            raise ValueError(
+                "a function that this study used has changed since; run the study again"
+            )
+        return run
 
     def __iter__(self) -> Iterator[Run]:
         return (self[index] for index in range(len(self)))
@@ -124,9 +161,9 @@ class Study:
         return Estimate(value, max(low, 1.0), high if np.isfinite(needed).all() else math.inf)
 
     def _cap(self) -> int:
-        if not isinstance(self.method, Learner):
+        if "trials" not in self._table:
             raise TypeError(f"{type(self.method).__name__} gets one trial, so none are counted")
-        return self.method.max_trials
+        return int(vars(self.method)["max_trials"])
 
     def _trials_needed(self) -> Any:
         self._cap()
@@ -140,10 +177,10 @@ class Study:
         """
         table = self._table
         rows = {f"share {name}": share(table[name]) for name in table.select_dtypes(bool)}
-        if isinstance(self.method, Learner):
+        if "trials" in self._table:
             name = "mean trials" if table["success"].all() else "mean trials, at least"
             rows |= {name: self.mean_trials(), "median trials": median(self._trials_needed())}
-        measures = table.columns.intersection(["rms_error", "experience"])
+        measures = table.columns.intersection(["rms_error", "experience", "cost", "sweeps"])
         rows |= {f"median {name}": median(table[name]) for name in measures}
         summary = pd.DataFrame(rows.values(), index=list(rows), columns=["estimate", "low", "high"])
         return summary.clip(lower=0)
@@ -153,10 +190,12 @@ class Study:
         from capslib.plots import results
 
         tables = {type(self.method).__name__: self._table}
-        if isinstance(self.method, Learner):
+        if "trials" in self._table:
             return results.success_curves(tables)
         if isinstance(self.task, SetPoint):
             return results.error_curves(tables, self.task.plant.units[self.task.controlled[0]])
+        if "cost" in self._table:
+            return results.cost_curves(tables)
         return results.survival_curves(tables)
 
     def __repr__(self) -> str:

@@ -8,7 +8,8 @@ import pandas as pd
 from joblib import cpu_count
 from tqdm import tqdm
 
-from capslib.methods import Controller, Learner
+import capslib
+from capslib.methods import Method
 from capslib.numerics.vectors import LANES
 from capslib.settings import Within, checked
 from capslib.studies import batches
@@ -19,7 +20,7 @@ MAX_RUNS = 10_000_000
 Seed = Annotated[int, Within(0, 2**63 - 1)]
 
 
-def simulate(method: Controller | Learner, task: Task, *, seed: int = 0) -> Run:
+def simulate(method: Method, task: Task, *, seed: int = 0) -> Run:
     """Run a method on a task once. It is run 0 of the `study` with the same seed.
 
     Parameters
@@ -31,12 +32,12 @@ def simulate(method: Controller | Learner, task: Task, *, seed: int = 0) -> Run:
     seed
         Fixes every random draw.
     """
-    _check_pair(method, task)
+    task = _check_pair(method, task)
     return replay(method, task, checked("seed", seed, Seed), 0)
 
 
 def study(
-    method: Controller | Learner,
+    method: Method,
     task: Task,
     *,
     runs: int = 100,
@@ -56,11 +57,11 @@ def study(
     workers
         Threads to use. The default is one for each core.
     """
-    _check_pair(method, task)
+    task = _check_pair(method, task)
     runs = checked("runs", runs, Annotated[int, Within(1, MAX_RUNS)])
     seed = checked("seed", seed, Seed)
     workers = checked("workers", workers, Annotated[int, Within(1, 1024)] | None) or cpu_count()
-    work: Any = batches.learn if isinstance(method, Learner) else batches.control
+    work = batches.driver(method, task)
     interrupted = threading.Event()
 
     def check() -> None:
@@ -68,7 +69,7 @@ def study(
             raise CancelledError
 
     # Several parts a worker even out the load, and whole vectors of runs waste no lanes.
-    vector, most = LANES // 2, 8 if isinstance(method, Learner) else 256
+    vector, most = 1 if work is batches.plan else LANES // 2, 256 if work is batches.control else 8
     size = vector * max(1, min(most, runs // (4 * workers * vector)))
     parts = (range(first, min(first + size, runs)) for first in range(0, runs, size))
     tables = []
@@ -83,9 +84,9 @@ def study(
     return Study(method, task, seed, pd.concat(tables).rename_axis("run"))
 
 
-def _check_pair(method: Any, task: Any) -> None:
+def _check_pair(method: Any, task: Task) -> Task:
     for name, value, kind, example in (
-        ("method", method, Controller | Learner, "CAPS()"),
+        ("method", method, Method, "CAPS()"),
         ("task", task, Task, "SetPoint()"),
     ):
         if isinstance(value, type):
@@ -94,6 +95,12 @@ def _check_pair(method: Any, task: Any) -> None:
             raise TypeError(f"{name} must be a {name}, such as {example}, not {value!r}")
     if not isinstance(task, method.tasks):
         can = " or ".join(kind.__name__ for kind in method.tasks)
+        public = {name: getattr(capslib, name) for name in capslib.__all__ if name != "Policy"}
+        able = [k for k, kind in public.items() if isinstance(task, getattr(kind, "tasks", ()))]
         raise ValueError(
-            f"{type(method).__name__} cannot do {type(task).__name__}; it can do {can}"
+            f"{type(method).__name__} cannot do {type(task).__name__}; it can do {can}. "
+            f"For {type(task).__name__}, use {', '.join(able)}"
         )
+    task = task.current()
+    _ = task.rules, task.integrate  # a plant then compiles once, and not in each thread
+    return task

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from capslib.methods import Agent, Learner, Policy
-from capslib.numerics.unrolling import load
+from capslib.numerics.snapshots import snapshot
+from capslib.numerics.unrolling import shaped
 from capslib.numerics.vectors import Array, Vector, as_matrix
 from capslib.settings import checked
-from capslib.studies.loop import FAILED_AT, Recording, begin, record
+from capslib.studies.loop import FAILED_AT, STATE, Recording, begin, record
 from capslib.tasks import Task
 
 #: Most trials fail within this many steps, and are quicker run alone than in a batch.
@@ -39,13 +40,18 @@ class Trial:
         """What the method was told. See `capslib.methods.Experience`."""
         return self._replay().table
 
+    @property
+    def scratch(self) -> Any:
+        """The agent's array as this trial left it."""
+        return self._replay().scratch
+
     def to_pandas(self) -> pd.DataFrame:
         """A row a step, from t = 0: ``time``, each state, ``u``, and the method's own columns.
 
         All is in SI units. ``u`` is held from its row's time to the next. A state whose goal
         moves has a column for that too, such as ``theta_goal``.
         """
-        task, states, (told, truth, _) = self.task, self.task.plant.states, self._replay()
+        task, states, (told, truth, *_) = self.task, self.task.plant.states, self._replay()
         columns = np.column_stack([truth[:, :-1], told[:, len(states) : -1]])
         table = pd.DataFrame(columns, columns=[*states, "u", *self.agent.shown])
         for name in task.sensor_noise or ():
@@ -53,16 +59,20 @@ class Trial:
         if task.delay or task.force_noise:
             table["u_applied"] = truth[:, -1]
         table.insert(0, "time", np.arange(len(table)) * self.task.dt)
-        for name, goal in zip(states, self.task.goals[: len(table)].T, strict=True):
-            if goal.any():
+        for name, row in task.plant.outputs.items():
+            table[name] = truth[:, :-1] @ row
+        for name in getattr(task, "controlled", ()):
+            if (goal := task.goals[: len(table)] @ task.plant.signals[name]).any():
                 table[f"{name}_goal"] = goal
         return table
 
     @property
     def policy(self) -> Policy:
         """The policy as it stood at the end of this trial."""
-        end = load(begin(self.task, self.agent, self.key, self.start), self._replay().end, 0, 1)
-        return Policy(self.agent._replace(memory=end.memory), self.task)
+        start = begin(self.task, self.agent, self.key, self.start)
+        after = record(self.task, self.agent, start, self.steps, keep=False)
+        memory = shaped(start, iter(after.end)).memory
+        return Policy(self.agent._replace(memory=memory, scratch=after.scratch), self.task)
 
     def q(self, state: Sequence[float], action: float) -> float:
         """The critic's Q as it stood when this trial began, for an action between -1 and 1."""
@@ -76,6 +86,11 @@ class Trial:
         return f"<Trial of {self.steps:,} steps>"
 
 
+def generator(seed: int, run: int) -> np.random.Generator:
+    """A run's own source of random weights and samples."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(run,)))
+
+
 def _starts(task: Task, seed: int, run: int) -> Iterator[tuple[float, Vector]]:
     for first in itertools.count(0, 64):
         keys, starts = task.draw(seed, run, np.arange(first, first + 64))
@@ -84,21 +99,25 @@ def _starts(task: Task, seed: int, run: int) -> Iterator[tuple[float, Vector]]:
 
 def pursue(
     method: Learner, task: Task, seed: int, run: int, history: list[Trial] | None
-) -> Generator[tuple[Agent, Array] | None, Any, dict[str, Any]]:
+) -> Generator[tuple[Agent, Vector] | None, Any, dict[str, Any]]:
     """Take one run through its trials, and return its row of the study's table.
 
     A trial that outlasts a glance is yielded, as its agent and its loop's flat row. The caller
-    finishes it in a batch and sends back the step at which it failed. After each failure this
+    finishes it in a batch and sends back the last row. After each failure this
     yields None, which gives the caller a chance to stop.
     """
-    rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(run,)))
-    learner = method.learn(task, rng)
+    learner = method.learn(task, generator(seed, run))
     agent, experience, ending = next(learner), 0, "capped"
     for trials, (key, start) in enumerate(_starts(task, seed, run), start=1):
-        glance = record(task, agent, begin(task, agent, key, start), min(GLANCE, task.steps))
-        failed_at = glance.end[FAILED_AT]
-        if failed_at == np.inf and task.steps > GLANCE:
-            failed_at = yield agent, glance.end
+        agent = agent._replace(act=snapshot(agent.act))
+        steps = min(GLANCE, task.steps) if agent.scratch is None else task.steps
+        glance = record(task, agent, begin(task, agent, key, start), steps)
+        end = glance.end
+        if end[FAILED_AT] == np.inf and task.steps > steps:
+            end = yield agent, end
+            if not np.isfinite(end[STATE:]).all():  # find out whether the plant is at fault
+                record(task, agent, begin(task, agent, key, start), task.steps)
+        failed_at = float(end[FAILED_AT])
         trial = Trial(task, agent, key, start, int(min(failed_at, task.steps)))
         if history is not None:
             history.append(trial)
@@ -107,7 +126,7 @@ def pursue(
         if ending == "success" or trials == method.max_trials:
             break
         try:
-            agent = learner.send(glance if failed_at <= GLANCE else trial)
+            agent = learner.send(glance if failed_at <= steps else trial)
         except StopIteration:
             ending = "diverged"
             break

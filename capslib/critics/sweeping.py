@@ -1,0 +1,158 @@
+"""Batch value iteration on `Regulate`: the scaled problem, and when to stop.
+
+States and input are divided by their sizes first, giving z and v. That keeps the least-squares
+fits well conditioned however the plant is scaled.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from capslib.critics.polynomials import Monomials, polynomial_act
+from capslib.methods import Agent, Planner, Solution
+from capslib.numerics.vectors import Array
+from capslib.settings import Positive, Within
+from capslib.tasks import Regulate
+
+TINY = 1e-4  # the size of the box in which a plant is taken to be linear
+DIVERGED = 1e30  # in units of one step's cost
+
+
+def reach(task: Regulate) -> Array:
+    """How far each state moves from rest for each unit of a small steady input, in 100 steps."""
+    state, u = np.zeros((1, len(task.plant.states))), 1e-10
+    farthest = np.zeros(len(task.plant.states))
+    for step in range(100):
+        state = task.steps_from(state, np.array([u]))
+        farthest = np.maximum(farthest, np.abs(state[0]))
+        if step >= len(farthest) and farthest.max() > TINY:
+            break
+    reached = farthest > 1e-14 * farthest.max()
+    return np.where(reached, farthest, farthest[reached].min() if reached.any() else u) / u
+
+
+class Problem:
+    """A `Regulate` task in scaled units, with the monomials that describe functions on it."""
+
+    def __init__(self, task: Regulate, degree: int, gamma: float) -> None:
+        self.task, self.gamma, self.degree = task, gamma, degree
+        self.monomials = Monomials(len(task.plant.states), degree)
+        moves = reach(task)
+        if task.region:
+            self.box = np.array([task.region[name] for name in task.plant.states]).T
+            self.sizes = np.abs(self.box).max(axis=0)
+            self.input_size = float((self.sizes / moves).min())
+        else:
+            self.input_size = TINY / max(1.0, moves.max())
+            self.sizes = moves * self.input_size
+            self.box = np.array([-self.sizes, self.sizes])
+        self.input_size = min(self.input_size, task.max_input)
+        self.Q = np.array(task.Q) * np.outer(self.sizes, self.sizes)
+        self.R = task.R * self.input_size**2
+        self.limit = min(task.max_input, 1e100) / self.input_size
+
+    def sample(self, rng: np.random.Generator, count: int) -> Array:
+        """States that are uniform over the region, then their negatives."""
+        z = rng.uniform(*self.box / self.sizes, (count, len(self.sizes)))
+        return np.vstack([z, -z])
+
+    def transitions(self, rng: np.random.Generator, count: int) -> tuple[Array, Array, Array]:
+        """Sampled states, a random input for each, and where the plant goes."""
+        z, v = self.sample(rng, count), rng.uniform(-1, 1, count)
+        v = np.r_[v, -v]
+        return z, v, self.plant(z, v)
+
+    def plant(self, z: Array, v: Array) -> Array:
+        """One step of the plant itself."""
+        return self.task.steps_from(z * self.sizes, v * self.input_size) / self.sizes
+
+    def utility(self, z: Array, v: Array) -> Array:
+        """U = x'Qx + Ru²."""
+        return np.asarray(((z @ self.Q) * z).sum(axis=1) + self.R * v * v)
+
+
+def fitter(design: Array, used: Array) -> Array:
+    """The matrix that turns targets into least-squares weights on the used columns."""
+    if np.linalg.matrix_rank(design * used) < used.sum():
+        raise ValueError(f"the samples are too few to fix {used.sum():.0f} weights; raise samples")
+    return np.asarray(used[:, None] * np.linalg.pinv(design * used))
+
+
+class Sweep(NamedTuple):
+    """Where learning stands, as weights on the problem's monomials."""
+
+    actor: Array  # v(z)
+    costate: Array  # dJ/dz, a column for each state
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Sweeper(Planner):
+    """A method that sweeps over samples until its weights settle. `HDP` describes the settings."""
+
+    samples: Annotated[int, Within(1, 100_000)] | None = None
+    tolerance: Positive = 3e-3
+    max_sweeps: Annotated[int, Within(1, 1_000_000)] = 50_000
+
+    def _samples(self, terms: int) -> int:
+        return self.samples or max(100, 2 * terms)
+
+    def sweeps_on(
+        self, task: Regulate, rng: np.random.Generator
+    ) -> tuple[Problem, Iterator[Sweep]]:
+        """The scaled problem, and the endless sequence of sweeps on it."""
+        raise NotImplementedError
+
+    def solve(
+        self, task: Regulate, rng: np.random.Generator, check: Callable[[], None]
+    ) -> Solution:
+        problem, sweeps = self.sweeps_on(task, rng)
+        linear, to_gain = problem.monomials.degrees == 1, -problem.input_size / problem.sizes
+        ceiling = DIVERGED * (problem.Q.max() + problem.R)
+        watched: list[Array] = []
+        gains, status = [], "not converged"
+        with np.errstate(all="ignore"):
+            for sweep in sweeps:
+                check()
+                gains.append(sweep.actor[linear] * to_gain)
+                # The critic's curvature along each state, then the sizes of critic and actor.
+                sizes = np.linalg.norm(sweep.costate), np.linalg.norm(sweep.actor) + 1e-6
+                watched.append(np.concatenate([np.diag(sweep.costate[linear]), sizes]))
+                if not (sizes[0] < ceiling and sizes[1] < DIVERGED):
+                    status = "diverged"
+                elif self._settled(watched, gains, 1e-6 * np.abs(to_gain).min()):
+                    status = "converged"
+                if status != "not converged" or len(gains) == self.max_sweeps:
+                    break
+            change = np.abs(np.diff(np.array(watched)[:, -2], prepend=0)) / np.array(watched)[:, -2]
+        history = pd.DataFrame(gains, columns=[f"gain_{name}" for name in task.plant.states])
+        history = history.assign(change=change).set_axis(
+            pd.RangeIndex(1, len(gains) + 1, name="sweep")
+        )
+        return _solution(problem, sweep, history, status)
+
+    def _settled(self, watched: list[Array], gains: list[Array], floor: float) -> bool:
+        """Compare with half as many sweeps ago. One sweep's change is small in any slow problem."""
+        half = len(gains) // 2 - 1
+        now, then = watched[-1], watched[half]
+        return bool(
+            half >= 0
+            and (np.abs(now - then) <= self.tolerance * (np.abs(now) + 1e-9 * now[-2])).all()
+            and np.linalg.norm(gains[-1] - gains[half])
+            <= self.tolerance * (np.linalg.norm(gains[-1]) + floor)
+        )
+
+
+def _solution(problem: Problem, sweep: Sweep, history: pd.DataFrame, status: str) -> Solution:
+    monomials, factors = problem.monomials, tuple((1 / problem.sizes).tolist())
+
+    def value(state: Sequence[float]) -> float:
+        """J(z) is the integral of the costate along the straight line from zero."""
+        z = np.array(state) / problem.sizes
+        return float((monomials(z[None])[0] / (monomials.degrees + 1)) @ sweep.costate @ z)
+
+    weights = monomials.by_degree(sweep.actor * problem.input_size, problem.degree - 1)
+    agent = Agent(polynomial_act, weights, factors, factors)
+    return Solution(status, agent, history.to_numpy()[-1, :-1], value, history)

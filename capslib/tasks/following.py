@@ -1,0 +1,179 @@
+"""Naba's two tasks: hold a set-point, and follow a moving goal."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, Self
+
+import numpy as np
+
+from capslib.numerics.compiling import equation
+from capslib.numerics.elementary import cos, sin
+from capslib.numerics.vectors import Array, Matrix, Vector, dot
+from capslib.plants.cartpole import CartPole
+from capslib.settings import Positive, Within, checked
+from capslib.spelling import unknown
+from capslib.tasks.base import BY_PLANT, Task, Totals, radians_hint
+
+
+@equation
+def late_squared_error(error: Vector, u: float, step: float, scoring: Any) -> float:
+    """One step's share of the RMS error, which leaves the first part of the run out."""
+    row, first, end = scoring
+    miss = dot(row, error)
+    return miss * miss if first <= step < end else 0.0
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class SetPoint(Task):
+    """Bring the controlled states to zero. With no arguments, Naba's Figs. 7 and 8.
+
+    That is a start at 30°, ±20 N, and 20 s of RK4 in steps of 10 ms. On another plant it needs
+    ``start`` and ``max_input``. It takes the settings of `Task`, and those below.
+
+    There is one trial, and it goes on after a fall so that errors stay comparable. A study's
+    table has ``rms_error`` (in the first controlled state's unit), ``on_goal``, ``fell``,
+    ``fall_time`` (s) and ``diverged``. A diverged run has an infinite error and counts as fallen.
+
+    Parameters
+    ----------
+    controlled
+        The states or outputs that form the error. The first is scored. The cart-pole has a
+        default, its angle and rate, and so has a plant with outputs or with up to two states.
+    fall_limit
+        The size of the first controlled state that counts as a fall: 90° on the cart-pole, and
+        none on other plants.
+    tolerance
+        A run is ``on_goal`` if it has not fallen and its RMS error is under this: 1° on the
+        cart-pole, and elsewhere 5% of the largest start or goal.
+    scored_share
+        The RMS error is taken over this last part of the run.
+    """
+
+    controlled: tuple[str, ...] = BY_PLANT
+    fall_limit: Positive | None = None
+    tolerance: Positive | None = None
+    scored_share: Annotated[float, Within(0, 1, open=True)] = 0.5
+
+    cost: ClassVar[Any] = staticmethod(late_squared_error)
+
+    def _defaults(self) -> dict[str, Any]:
+        plant = self.plant
+        if isinstance(plant, CartPole):
+            own = {
+                "start": {"theta": math.radians(30)},
+                "max_input": 20.0,
+                "fall_limit": math.pi / 2,
+            }
+            return super()._defaults() | own | {"controlled": plant.states[:2]}
+        controlled = tuple(plant.outputs)[:2] or (plant.states if len(plant.states) <= 2 else ...)
+        return super()._defaults() | {"start": ..., "max_input": ..., "controlled": controlled}
+
+    def _check(self) -> None:
+        names, signals = self.controlled, self.plant.signals
+        if not isinstance(names, tuple | list) or not names:
+            raise TypeError(f"controlled must be a tuple of state names, not {names!r}")
+        for name in names:
+            if not isinstance(name, str) or name not in signals:
+                raise ValueError(unknown("controlled: the plant has no state", name, signals))
+        if len(set(names)) < len(names):
+            raise ValueError(f"controlled names a state twice: {names!r}")
+        self._set("controlled", tuple(names))
+
+    def _bounds(self) -> Mapping[str, float]:
+        return {self.controlled[0]: self.fall_limit} if self.fall_limit else {}
+
+    @property
+    def output(self) -> Matrix:
+        """The matrix that picks the controlled states out of the state."""
+        return tuple(map(self.plant.signals.__getitem__, self.controlled))
+
+    @property
+    def reach(self) -> Vector:
+        """For each controlled state, the largest size that its start or its goal has."""
+        states = np.vstack([self._probes(), self.goals])
+        return tuple(np.abs(states @ np.transpose(self.output)).max(axis=0).tolist())
+
+    @property
+    def scored_steps(self) -> int:
+        """How many of the last steps the RMS error covers."""
+        return max(1, round(self.scored_share * self.steps))
+
+    def _scoring(self) -> Any:
+        return self.output[0], float(self.steps - self.scored_steps), float(self.steps)
+
+    def score(self, totals: Totals) -> dict[str, Any]:
+        size = self.reach[0] or max(self.reach)
+        usual = math.radians(1) if isinstance(self.plant, CartPole) else 0.05 * size
+        error = np.where(totals.finite, np.sqrt(totals.cost / self.scored_steps), np.inf)
+        fell = totals.failed_at <= self.steps
+        return {
+            "rms_error": error,
+            "on_goal": ~fell & (error <= (self.tolerance or usual)),
+            "fell": fell | ~totals.finite,
+            "fall_time": np.where(fell, totals.failed_at * self.dt, np.nan),
+            "diverged": ~totals.finite,
+        }
+
+
+def sway(time: float) -> tuple[float, float]:
+    """Naba's goal, theta = (pi/30) sin t, and its rate."""
+    return math.pi / 30 * sin(time), math.pi / 30 * cos(time)
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Tracking(SetPoint):
+    """Follow a moving goal. With no arguments, Naba's Figs. 9 and 10.
+
+    It takes the settings of `SetPoint`, is scored in the same way, and adds two. On a plant
+    other than the cart-pole it starts from zero by default.
+
+    Parameters
+    ----------
+    reference
+        A function of time in seconds. It returns the goal of the first controlled state, whose
+        rate, the goal of the second, is then found by central differences; or it returns a goal
+        for each controlled state.
+    track_rate
+        If False, only the first controlled state has a moving goal, and the error's second
+        entry is the plain angular velocity.
+    """
+
+    reference: Callable[[float], Any] = sway
+    track_rate: bool = True
+
+    def _defaults(self) -> dict[str, Any]:
+        return super()._defaults() | ({} if isinstance(self.plant, CartPole) else {"start": {}})
+
+    def _check(self) -> None:
+        super()._check()
+        if not callable(self.reference):
+            raise TypeError(f"reference must be a function of time, not {self.reference!r}")
+        peak = float(np.abs(self.goals @ self.output[0]).max())
+        if self.fall_limit and peak >= self.fall_limit:
+            hint = radians_hint(peak, self.plant.units[self.controlled[0]])
+            raise ValueError(
+                f"reference reaches {peak:.3g}, past the fall limit of {self.fall_limit:.3g}{hint}"
+            )
+
+    def current(self) -> Self:
+        return super().current() if self.reference is sway else replace(super().current())
+
+    def _goal(self, time: float) -> list[float]:
+        def at(t: float) -> list[float]:
+            values = np.ravel(self.reference(t)).tolist()
+            return [checked(f"reference({t:g})", value, float) for value in values]
+
+        goal, wanted = at(time), len(self.controlled)
+        if len(goal) == 1 and wanted == 2:
+            early, late = max(0.0, time - self.dt / 2), time + self.dt / 2
+            goal.append((at(late)[0] - at(early)[0]) / (late - early))
+        if len(goal) != wanted:
+            raise ValueError(f"reference returns {len(goal)} values for {wanted} controlled states")
+        return goal if self.track_rate else goal[:1] + [0.0] * (wanted - 1)
+
+    @cached_property
+    def goals(self) -> Array:
+        goals = np.array([self._goal(step * self.dt) for step in range(self.steps + 1)])
+        return np.asarray(goals @ np.linalg.pinv(self.output).T)
