@@ -47,7 +47,7 @@ class Monomials:
 
     def between(self, low: int, high: int) -> Array:
         """Ones for the terms with these degrees, and zeros for the others."""
-        return 1.0 * ((low <= self.degrees) & (self.degrees <= high))
+        return np.where((low <= self.degrees) & (self.degrees <= high), 1.0, 0.0)
 
     def by_degree(self, weights: Array, high: int) -> Matrix:
         """The weights of degree 1, of degree 2 and so on, as `polynomial_of` takes them."""

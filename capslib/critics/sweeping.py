@@ -56,7 +56,8 @@ class Problem:
 
     def sample(self, rng: np.random.Generator, count: int) -> Array:
         """States that are uniform over the region, then their negatives."""
-        z = rng.uniform(*self.box / self.sizes, (count, len(self.sizes)))
+        low, high = self.box / self.sizes
+        z = rng.uniform(low, high, (count, len(self.sizes)))
         return np.vstack([z, -z])
 
     def transitions(self, rng: np.random.Generator, count: int) -> tuple[Array, Array, Array]:
@@ -67,7 +68,7 @@ class Problem:
 
     def plant(self, z: Array, v: Array) -> Array:
         """One step of the plant itself."""
-        return self.task.steps_from(z * self.sizes, v * self.input_size) / self.sizes
+        return np.asarray(self.task.steps_from(z * self.sizes, v * self.input_size) / self.sizes)
 
     def utility(self, z: Array, v: Array) -> Array:
         """U = x'Qx + Ru²."""

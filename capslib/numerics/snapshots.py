@@ -26,7 +26,7 @@ def snapshot(function: Callable[..., Any]) -> Any:
     return _copies[key]
 
 
-def _copy(function: FunctionType, made: dict[Any, Any]) -> Any:
+def _copy(function: Any, made: dict[Any, Any]) -> Any:
     if function in made:
         return made[function]
     names = {"__builtins__": builtins, "__name__": function.__module__}

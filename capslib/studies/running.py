@@ -101,6 +101,6 @@ def _check_pair(method: Any, task: Task) -> Task:
             f"{type(method).__name__} cannot do {type(task).__name__}; it can do {can}. "
             f"For {type(task).__name__}, use {', '.join(able)}"
         )
-    task = task.current()
-    _ = task.rules, task.integrate  # a plant then compiles once, and not in each thread
-    return task
+    current: Task = task.current()
+    _ = current.rules, current.integrate  # a plant then compiles once, and not in each thread
+    return current

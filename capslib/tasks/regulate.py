@@ -46,7 +46,7 @@ class Regulate(Task):
 
     Q: Any = BY_PLANT
     R: Positive = 1.0
-    region: Mapping[str, tuple[float, float]] | None = None
+    region: Mapping[str, Any] | None = None
 
     cost: ClassVar[Any] = staticmethod(quadratic_cost)
 
@@ -58,7 +58,7 @@ class Regulate(Task):
                 if not np.ptp(region.get(name, 0.0)):
                     raise ValueError(f"region needs a range (low, high) for {name}")
             self._set("region", region)
-        if np.shape(self.R) in ((1,), (1, 1)):
+        if np.ndim(self.R) and np.size(self.R) == 1:
             self._set("R", np.ravel(self.R)[0])
         own = {"start": self.region or {states[0]: 0.1}, "max_input": NO_LIMIT}
         return super()._defaults() | own | {"Q": np.eye(len(states))}
@@ -74,7 +74,9 @@ class Regulate(Task):
                 )
 
     def _probes(self) -> Array:
-        box = np.transpose([self.region[name] for name in self.plant.states]) if self.region else []
+        box: Any = (
+            np.transpose([self.region[name] for name in self.plant.states]) if self.region else []
+        )
         return np.vstack([super()._probes(), *box])
 
     def _scoring(self) -> Any:
