@@ -25,6 +25,9 @@ _HOMES = {
     "Study": "studies.results",
     "Tracking": "tasks",
     "Trial": "studies.trials",
+    "sweep": "studies.sweeps",
+    "Sweep": "studies.sweeps",
+    "Interrupted": "studies.spreading",
     "simulate": "studies.running",
     "study": "studies.running",
 }
@@ -47,6 +50,9 @@ if TYPE_CHECKING:
     from capslib.studies.results import Study as Study
     from capslib.studies.running import simulate as simulate
     from capslib.studies.running import study as study
+    from capslib.studies.spreading import Interrupted as Interrupted
+    from capslib.studies.sweeps import Sweep as Sweep
+    from capslib.studies.sweeps import sweep as sweep
     from capslib.studies.trials import Trial as Trial
     from capslib.tasks import Balance as Balance
     from capslib.tasks import Regulate as Regulate

@@ -1,19 +1,12 @@
 """`simulate` and `study`."""
 
-import threading
-from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Annotated, Any
-
-import pandas as pd
-from joblib import cpu_count
-from tqdm import tqdm
 
 import capslib
 from capslib.methods import Method
-from capslib.numerics.vectors import LANES
 from capslib.settings import Within, checked
-from capslib.studies import batches
 from capslib.studies.results import Run, Study, replay
+from capslib.studies.spreading import Interrupted, spread
 from capslib.tasks import Task
 
 MAX_RUNS = 10_000_000
@@ -32,7 +25,7 @@ def simulate(method: Method, task: Task, *, seed: int = 0) -> Run:
     seed
         Fixes every random draw.
     """
-    task = _check_pair(method, task)
+    task = check_pair(method, task)
     return replay(method, task, checked("seed", seed, Seed), 0)
 
 
@@ -46,6 +39,8 @@ def study(
 ) -> Study:
     """Run a method on a task many times. Long work shows a progress bar on a terminal.
 
+    Ctrl-C raises `Interrupted`, which holds the finished runs.
+
     Parameters
     ----------
     method, task
@@ -55,36 +50,28 @@ def study(
     seed
         A run's result depends on this and on the run's index, and on nothing else.
     workers
-        Threads to use. The default is one for each core.
+        Threads to use: by default, one for each core. Inside ``joblib.parallel_config``, the runs
+        go to that back end instead, such as a Dask cluster.
     """
-    task = _check_pair(method, task)
-    runs = checked("runs", runs, Annotated[int, Within(1, MAX_RUNS)])
-    seed = checked("seed", seed, Seed)
-    workers = checked("workers", workers, Annotated[int, Within(1, 1024)] | None) or cpu_count()
-    work = batches.driver(method, task)
-    interrupted = threading.Event()
-
-    def check() -> None:
-        if interrupted.is_set():
-            raise CancelledError
-
-    # Several parts a worker even out the load, and whole vectors of runs waste no lanes.
-    vector, most = 1 if work is batches.plan else LANES // 2, 256 if work is batches.control else 8
-    size = vector * max(1, min(most, runs // (4 * workers * vector)))
-    parts = (range(first, min(first + size, runs)) for first in range(0, runs, size))
-    tables = []
-    bar = tqdm(total=runs, unit="run", delay=1, leave=False, disable=None)
-    with ThreadPoolExecutor(workers) as pool, bar:
-        try:
-            for table in pool.map(lambda part: work(method, task, seed, part, check), parts):
-                tables.append(table)
-                bar.update(len(table))
-        finally:
-            interrupted.set()
-    return Study(method, task, seed, pd.concat(tables).rename_axis("run"))
+    task = check_pair(method, task)
+    runs, seed, workers = check_draws(runs, seed, workers)
+    tables, whole = spread([(method, task)], runs, seed, workers)
+    if not whole:
+        raise Interrupted(Study(method, task, seed, tables[0]) if tables else None)
+    return Study(method, task, seed, tables[0])
 
 
-def _check_pair(method: Any, task: Task) -> Task:
+def check_draws(runs: Any, seed: Any, workers: Any) -> tuple[int, int, int | None]:
+    """The three numbers, checked."""
+    return (
+        checked("runs", runs, Annotated[int, Within(1, MAX_RUNS)]),
+        checked("seed", seed, Seed),
+        checked("workers", workers, Annotated[int, Within(1, 1024)] | None),
+    )
+
+
+def check_pair(method: Any, task: Task) -> Task:
+    """Check that the method can do the task, and return the task as it stands now."""
     for name, value, kind, example in (
         ("method", method, Method, "CAPS()"),
         ("task", task, Task, "SetPoint()"),

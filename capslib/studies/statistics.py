@@ -1,6 +1,7 @@
 """Estimates with 95% intervals."""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -26,9 +27,14 @@ class Estimate(NamedTuple):
 
 def share(flags: ArrayLike) -> Estimate:
     """The share of true values, with Wilson's interval."""
+    return _share(int(np.sum(flags)), int(np.size(flags)))  # type: ignore[arg-type]
+
+
+@lru_cache(maxsize=4096)  # the cells of a sweep ask for the same few again and again
+def _share(count: int, size: int) -> Estimate:
     from scipy.stats import binomtest
 
-    test = binomtest(int(np.sum(flags)), np.size(flags))  # type: ignore[arg-type]
+    test = binomtest(count, size)
     return Estimate(test.statistic, *map(float, test.proportion_ci(method="wilson")))
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 
-from capslib.numerics.compiling import equation
+from capslib.numerics.compiling import equation, kernel
 from capslib.numerics.elementary import cos, sin
 from capslib.numerics.vectors import Array, Matrix, Vector, dot
 from capslib.plants.cartpole import CartPole
@@ -117,9 +117,18 @@ class SetPoint(Task):
         }
 
 
+@equation
 def sway(time: float) -> tuple[float, float]:
     """Naba's goal, theta = (pi/30) sin t, and its rate."""
     return math.pi / 30 * sin(time), math.pi / 30 * cos(time)
+
+
+@kernel
+def _sway_at(times: Array) -> Array:
+    goals = np.empty((len(times), 2))
+    for i in range(len(times)):
+        goals[i, 0], goals[i, 1] = sway(times[i])
+    return goals
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -160,20 +169,32 @@ class Tracking(SetPoint):
     def current(self) -> Self:
         return super().current() if self.reference is sway else replace(super().current())
 
-    def _goal(self, time: float) -> list[float]:
-        def at(t: float) -> list[float]:
-            values = np.ravel(self.reference(t)).tolist()
-            return [checked(f"reference({t:g})", value, float) for value in values]
-
-        goal, wanted = at(time), len(self.controlled)
-        if len(goal) == 1 and wanted == 2:
-            early, late = max(0.0, time - self.dt / 2), time + self.dt / 2
-            goal.append((at(late)[0] - at(early)[0]) / (late - early))
-        if len(goal) != wanted:
-            raise ValueError(f"reference returns {len(goal)} values for {wanted} controlled states")
-        return goal if self.track_rate else goal[:1] + [0.0] * (wanted - 1)
+    def _sample(self, times: Array) -> Array:
+        """The reference at each time, a row for each."""
+        if self.reference is sway:
+            return _sway_at(times)
+        values = [self.reference(time) for time in times.tolist()]
+        try:
+            rows = np.array(values).reshape(len(times), -1)
+        except ValueError:
+            raise ValueError("reference must return as many values at each time") from None
+        if rows.dtype.kind not in "fiu" or not np.isfinite(rows).all():
+            for time, row in zip(times, values, strict=True):
+                for value in np.ravel(row).tolist():
+                    checked(f"reference({time:g})", value, float)
+        return rows.astype(float)
 
     @cached_property
     def goals(self) -> Array:
-        goals = np.array([self._goal(step * self.dt) for step in range(self.steps + 1)])
+        times, wanted = np.arange(self.steps + 1) * self.dt, len(self.controlled)
+        goals = self._sample(times)[:, : wanted if self.reference is sway else None]
+        if goals.shape[1] == 1 and wanted == 2:
+            early, late = np.maximum(0.0, times - self.dt / 2), times + self.dt / 2
+            rate = (self._sample(late) - self._sample(early)) / (late - early)[:, None]
+            goals = np.hstack([goals, rate])
+        if goals.shape[1] != wanted:
+            raise ValueError(
+                f"reference returns {goals.shape[1]} values for {wanted} controlled states"
+            )
+        goals[:, 1:] *= self.track_rate
         return np.asarray(goals @ np.linalg.pinv(self.output).T)
