@@ -1,6 +1,6 @@
 """Work out the table's rows for a range of runs, advancing their trials side by side."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -21,8 +21,8 @@ STRIDE = 2500
 #: Called often. It raises if the study has been interrupted.
 Checkpoint = Callable[[], None]
 
-#: A list, to be given the `Solution` and each `Trial` of a single run.
-History = list[Any] | None
+#: For each run, a list to be given its `Solution` and each `Trial`.
+History = Mapping[int, list[Any]] | None
 
 
 def _play(
@@ -51,9 +51,10 @@ def _play(
         for i in np.flatnonzero(~np.isfinite(rows[:, states]).all(axis=1))[:3]:
             alone(i)  # which finds out whether the plant's function is at fault
 
-    if history is not None:
-        steps = min(rows[0, FAILED_AT], task.steps) if task.stops else task.steps
-        history.append(Trial(task, agent, keys[0].item(), tuple(starts[0].tolist()), int(steps)))
+    for i, run in enumerate(runs if history else ()):
+        steps = int(min(rows[i, FAILED_AT], task.steps)) if task.stops else task.steps
+        trial = Trial(task, agent, keys[i].item(), tuple(starts[i].tolist()), steps)
+        (history or {})[run].append(trial)
     finite = np.isfinite(np.delete(rows, FAILED_AT, axis=1)).all(axis=1)
     score = task.score(Totals(rows[:, COST], rows[:, FAILED_AT], finite, starts, rows[:, states]))
     begun = {
@@ -84,7 +85,7 @@ def plan(
         converged = solution.status == "converged"
         row = {"converged": converged, "status": solution.status, "sweeps": len(solution.history)}
         if history is not None:
-            history.append(solution)
+            history[run].append(solution)
         tried = {"cost": np.inf, "on_goal": False, "diverged": solution.status == "diverged"}
         if converged:
             tried = _play(task, solution.agent, seed, range(run, run + 1), check, history).to_dict(
@@ -104,7 +105,9 @@ def learn(
     history: History = None,
 ) -> pd.DataFrame:
     """Trials until each run succeeds or gives up. Long trials advance together."""
-    pursuits = {run: pursue(method, task, seed, run, history) for run in runs}
+    pursuits = {
+        run: pursue(method, task, seed, run, history[run] if history else None) for run in runs
+    }
     results: dict[int, dict[str, Any]] = {}
     waiting: dict[int, Any] = {}
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from capslib.methods import Method, Policy, Solution
-from capslib.numerics.vectors import Array
+from capslib.numerics.vectors import LANES, Array
 from capslib.studies import batches
 from capslib.studies.statistics import Estimate, mean, median, share
 from capslib.studies.trials import Trial
@@ -106,19 +106,21 @@ class Run:
         return f"<Run of {self.method!r} on {type(self.task).__name__}: {', '.join(facts)}>"
 
 
-def replay(method: Method, task: Task, seed: int, index: int) -> Run:
-    """Work out one run of a study, with its whole history."""
-    kept: list[Any] = []
-    row = batches.driver(method, task)(
-        method, task, seed, range(index, index + 1), lambda: None, kept
-    )
-    solution = kept.pop(0) if isinstance(kept[0], Solution) else None
-    return Run(method, task, tuple(kept), row.to_dict("records")[0], solution)
+def replay(method: Method, task: Task, seed: int, runs: range) -> Iterator[Run]:
+    """Work out some runs of a study, each with its whole history."""
+    kept: dict[int, list[Any]] = {run: [] for run in runs}
+    table = batches.driver(method, task)(method, task, seed, runs, lambda: None, kept)
+    for history, row in zip(kept.values(), table.to_dict("records"), strict=True):
+        solution = history.pop(0) if isinstance(history[0], Solution) else None
+        yield Run(method, task, tuple(history), row, solution)
 
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """Many seeded runs. ``result[i]`` replays run ``i`` and returns it as a `Run`."""
+    """Many seeded runs. ``result[i]`` replays run ``i`` and returns it as a `Run`.
+
+    Looping over a study replays its runs in batches, which is much faster than indexing each.
+    """
 
     method: Method
     task: Task
@@ -131,16 +133,20 @@ class Study:
     def __getitem__(self, index: int) -> Run:
         if not -len(self) <= operator.index(index) < len(self):
             raise IndexError(f"there is no run {index} in a study of {len(self)} runs")
-        run = replay(self.method, self.task, self.seed, int(self._table.index[index]))
-        stored = self._table.iloc[[index]].to_dict("records")[0]
-        if any(repr(stored[name]) != repr(value) for name, value in run.outcome.items()):
-            raise ValueError(
-                "a function that this study used has changed since; run the study again"
-            )
-        return run
+        return next(self._replay(self._table.iloc[[index]]))
 
     def __iter__(self) -> Iterator[Run]:
-        return (self[index] for index in range(len(self)))
+        for _, rows in self._table.groupby(self._table.index // (2 * LANES)):
+            yield from self._replay(rows)
+
+    def _replay(self, rows: pd.DataFrame) -> Iterator[Run]:
+        runs, stored = range(rows.index[0], rows.index[-1] + 1), rows.to_dict("index")
+        for index, run in zip(runs, replay(self.method, self.task, self.seed, runs), strict=True):
+            if index not in stored:  # an interrupted study has gaps
+                continue
+            if repr(stored[index]) != repr(run.outcome):
+                raise ValueError("a function that this study used has changed; run the study again")
+            yield run
 
     def to_pandas(self) -> pd.DataFrame:
         """A row a run. The task's docstring lists the columns."""

@@ -26,7 +26,7 @@ def simulate(method: Method, task: Task, *, seed: int = 0) -> Run:
         Fixes every random draw.
     """
     task = check_pair(method, task)
-    return replay(method, task, checked("seed", seed, Seed), 0)
+    return next(replay(method, task, checked("seed", seed, Seed), range(1)))
 
 
 def study(

@@ -10,7 +10,7 @@ import pandas as pd
 
 from capslib.methods import Agent, Learner, Policy
 from capslib.numerics.snapshots import snapshot
-from capslib.numerics.unrolling import shaped
+from capslib.numerics.unrolling import leaves, shaped
 from capslib.numerics.vectors import Array, Vector, as_matrix
 from capslib.settings import checked
 from capslib.studies.loop import FAILED_AT, STATE, Recording, begin, record
@@ -29,6 +29,7 @@ class Trial:
     key: float
     start: Vector
     steps: int  #: how long it lasted
+    unchanged: bool = False  # whether its agent is known to have learned nothing during it
 
     def _replay(self) -> Recording:
         return record(
@@ -69,6 +70,8 @@ class Trial:
     @property
     def policy(self) -> Policy:
         """The policy as it stood at the end of this trial."""
+        if self.unchanged:
+            return Policy(self.agent, self.task)
         start = begin(self.task, self.agent, self.key, self.start)
         after = record(self.task, self.agent, start, self.steps, keep=False)
         memory = shaped(start, iter(after.end)).memory
@@ -120,6 +123,10 @@ def pursue(
         failed_at = float(end[FAILED_AT])
         trial = Trial(task, agent, key, start, int(min(failed_at, task.steps)))
         if history is not None:
+            memory = leaves(agent.memory)
+            trial.unchanged = agent.scratch is None and memory == list(
+                end[len(end) - len(memory) :]
+            )
             history.append(trial)
         if failed_at > task.steps:
             ending = "success"
