@@ -4,7 +4,6 @@ import itertools
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -112,7 +111,7 @@ def _changed(thing: Any, changes: Mapping[tuple[str, ...], Any]) -> Any:
         return thing
     if thing is None or isinstance(thing, Mapping):
         return dict(thing or {}) | new
-    return (thing._replace if isinstance(thing, tuple) else partial(replace, thing))(**new)
+    return thing._replace(**new) if hasattr(thing, "_replace") else replace(thing, **new)
 
 
 def sweep(
@@ -161,8 +160,8 @@ def sweep(
             f"and this grid has {'no' if not count else 'too many'} cells"
         )
 
-    points, made = list(itertools.product(*axes.values())), {}
-    cells = []
+    points, cells = list(itertools.product(*axes.values())), []
+    made: dict[tuple[int, ...], Task] = {}  # cells that differ only in the method share a task
     for point in points:
         changes = dict(zip(axes, point, strict=True))
         own = tuple(id(value) for path, value in changes.items() if path[0] == "task")

@@ -169,7 +169,7 @@ class Tracking(SetPoint):
     def current(self) -> Self:
         return super().current() if self.reference is sway else replace(super().current())
 
-    def _sample(self, times: Array) -> Array:
+    def _sample(self, times: Any) -> Array:
         """The reference at each time, a row for each."""
         if self.reference is sway:
             return _sway_at(times)
