@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 _HOMES = {
     "ADHDP": "critics.adhdp",
     "Balance": "tasks",
+    "BoxesActorCritic": "critics.boxes",
     "CAPS": "caps.rule",
     "CartPole": "plants.cartpole",
     "FittedCritic": "critics.fitted",
@@ -18,6 +19,7 @@ _HOMES = {
     "Regulate": "tasks",
     "Task": "tasks",
     "Policy": "methods",
+    "QLearning": "critics.qlearning",
     "RandomSearch": "baselines",
     "RobustCAPS": "caps.robust",
     "Run": "studies.results",
@@ -36,10 +38,12 @@ if TYPE_CHECKING:
     from capslib.caps.robust import RobustCAPS as RobustCAPS
     from capslib.caps.rule import CAPS as CAPS
     from capslib.critics.adhdp import ADHDP as ADHDP
+    from capslib.critics.boxes import BoxesActorCritic as BoxesActorCritic
     from capslib.critics.dhp import DHP as DHP
     from capslib.critics.fitted import FittedCritic as FittedCritic
     from capslib.critics.gdhp import GDHP as GDHP
     from capslib.critics.hdp import HDP as HDP
+    from capslib.critics.qlearning import QLearning as QLearning
     from capslib.methods import Policy as Policy
     from capslib.plants.cartpole import CartPole as CartPole
     from capslib.plants.plant import Plant as Plant

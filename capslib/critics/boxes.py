@@ -1,0 +1,135 @@
+"""The actor-critic of Barto, Sutton and Anderson (1983): two tables over boxes of states.
+
+We did not have that paper's text, so there are no equation numbers here. It speaks of a reward of
+-1 at a failure. We use a cost of 1, which changes the sign of the critic and nothing else.
+"""
+
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from capslib.critics.adhdp import DIVERGED
+from capslib.critics.grids import GridLearner, box, faded
+from capslib.disturbances import AGENT_DRAW, draw
+from capslib.methods import Agent, Experience, Sense
+from capslib.numerics.chance import normal
+from capslib.numerics.compiling import equation
+from capslib.numerics.vectors import Array, Vector, subtract
+from capslib.settings import NonNegative, Share, Within
+from capslib.tasks import Balance, push
+
+#: The rows of the agent's array, which has a column for each box.
+ACTOR, CRITIC, ACTOR_TRACE, CRITIC_TRACE = range(4)
+
+
+class Design(NamedTuple):
+    """`BoxesActorCritic` and its task, as compiled code sees them."""
+
+    learns: bool
+    action_rate: float
+    critic_rate: float
+    action_decay: float
+    critic_decay: float
+    gamma: float
+    noise: float
+    max_input: float
+    edges: Array
+
+
+@equation
+def td_error(failure: float, j_now: float, j_before: float, gamma: float) -> float:
+    """delta = U + gamma J(t) - J(t-1). Nothing follows a failure, so there J(t) counts as 0."""
+    return (1.0 if failure else gamma * j_now) - j_before
+
+
+@equation
+def reinforce(tables: Array, delta: float, design: Design) -> None:
+    """Correct both tables along their traces, and let the traces fade."""
+    for i in range(tables.shape[1]):
+        tables[ACTOR, i] -= design.action_rate * delta * tables[ACTOR_TRACE, i]
+        tables[ACTOR_TRACE, i] = faded(tables[ACTOR_TRACE, i], design.action_decay)
+    for i in range(tables.shape[1]):
+        tables[CRITIC, i] += design.critic_rate * delta * tables[CRITIC_TRACE, i]
+        tables[CRITIC_TRACE, i] = faded(tables[CRITIC_TRACE, i], design.critic_decay)
+
+
+@equation
+def act(memory: Vector, sense: Sense, design: Design) -> tuple[Vector, float, Vector]:
+    """Learn from the step just taken, and choose the next. The memory is the last box."""
+    tables, here = sense.scratch, box(subtract(sense.state, sense.goal), design.edges)
+    delta, a = 0.0, push(tables[ACTOR, here], 1.0)
+    if design.learns:
+        if sense.step > 0:
+            j_before = tables[CRITIC, int(memory[0])]
+            delta = td_error(sense.failure, tables[CRITIC, here], j_before, design.gamma)
+            reinforce(tables, delta, design)
+        first = draw(sense.key, sense.step, AGENT_DRAW)
+        second = draw(sense.key, sense.step, AGENT_DRAW + 1)
+        a = push(tables[ACTOR, here] + design.noise * normal(first, second), 1.0)
+        tables[ACTOR_TRACE, here] += (1 - design.action_decay) * a
+        tables[CRITIC_TRACE, here] += 1 - design.critic_decay
+    return (float(here),), a * design.max_input, (float(here), tables[CRITIC, here], delta)
+
+
+def cost_to_go(tables: Array, edges: Array, state: Sequence[float], action: float) -> float:
+    """The critic's J, which is the same for both actions."""
+    return float(tables[CRITIC, box(tuple(state), edges)])
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class BoxesActorCritic(GridLearner):
+    """The ancestor of both papers' methods, with the constants of its authors' experiment.
+
+    The states are cut into boxes, and each box has two numbers that start at zero. The actor's,
+    plus noise, gives the sign of the push. The critic's, J, predicts the discounted cost of the
+    failure to come. At every step the TD error corrects both, in the boxes lately visited. The
+    1983 experiment starts each trial at rest, which is ``Balance(start={})``.
+
+    A run's table gains ``box``, ``j`` and ``td_error``. ``trial.q`` gives J, whatever the action.
+    A run's ``policy`` has no noise, and looks up the box of the state minus the goal.
+
+    Parameters
+    ----------
+    edges
+        For each named state, the rising values at which one box ends and the next begins; ``[]``
+        ignores that state. The cart-pole has the 162 boxes of 1983. The limit is 10,000 boxes.
+    scales
+        For each named state, a size: its edges are then zero and ± a quarter of that. Off the
+        cart-pole, the default is its bound, or its largest start, or else 1.
+    action_rate, critic_rate
+        The learning rates, α and β in 1983.
+    action_decay, critic_decay
+        What is left of each trace after one step, δ and λ in 1983. A trial starts with no traces.
+    gamma
+        The discount.
+    noise
+        The standard deviation of the actor's Gaussian noise, σ in 1983.
+    max_trials
+        A run that has not succeeded by then is reported as capped.
+    """
+
+    action_rate: NonNegative = 1000.0
+    critic_rate: NonNegative = 0.5
+    action_decay: Share = 0.9
+    critic_decay: Share = 0.8
+    gamma: Annotated[float, Within(0, 1, open=True)] = 0.95
+    noise: NonNegative = 0.01
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if 1 in (self.action_decay, self.critic_decay):
+            raise ValueError("action_decay and critic_decay must be below 1, or no trace can grow")
+
+    def learn(self, task: Balance, rng: np.random.Generator) -> Generator[Agent, Experience, None]:
+        edges, count = self.boxes(task)
+        rates = self.action_rate, self.critic_rate, self.action_decay, self.critic_decay
+        design = Design(True, *rates, self.gamma, self.noise, task.max_input, edges)
+        frozen, tables = design._replace(learns=False), np.zeros((4, count))
+        while np.abs(tables[CRITIC]).max() < DIVERGED and np.isfinite(tables).all():
+            critic = partial(cost_to_go, tables, edges)
+            agent = Agent(act, (0.0,), design, frozen, ("box", "j", "td_error"), critic, tables)
+            tables = (yield agent).scratch.copy()
+            tables[ACTOR_TRACE:] = 0.0
