@@ -18,6 +18,11 @@ parts:
     chapters:
       - file: book/readings
       - file: book/report
+  - caption: Doing better (our own work)
+    chapters:
+      - file: book/robust-caps
+      - file: book/fitted-critic
+      - file: book/side-by-side
   - caption: Reference
     chapters:
       - file: book/rerunning

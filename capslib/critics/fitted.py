@@ -70,15 +70,18 @@ class Acting(NamedTuple):
 
     factors: Vector
     exploration: float
+    calm_steps: float
     toss_ties: bool
     max_input: float
 
 
 @equation
-def choose(q_right: float, q_left: float, luck: float, coin: float, acting: Acting) -> float:
+def choose(q_right: float, q_left: float, sense: Sense, acting: Acting) -> float:
     """The action with the lower Q, or now and then the toss of a coin."""
-    if luck < acting.exploration or (acting.toss_ties and q_right == q_left):
-        return 1.0 if coin < 0.5 else -1.0
+    luck = draw(sense.key, sense.step, AGENT_DRAW)
+    exploring = sense.step >= acting.calm_steps and luck < acting.exploration
+    if exploring or (acting.toss_ties and q_right == q_left):
+        return 1.0 if draw(sense.key, sense.step, AGENT_DRAW + 1) < 0.5 else -1.0
     return 1.0 if q_right <= q_left else -1.0
 
 
@@ -93,9 +96,7 @@ def _compiled(model: Model, regress: Any) -> tuple[Any, Any]:
     @equation
     def act(w: Any, sense: Sense, acting: Acting) -> tuple[Any, float, Vector]:
         z = multiply(acting.factors, sense.state)
-        luck = draw(sense.key, sense.step, AGENT_DRAW)
-        coin = draw(sense.key, sense.step, AGENT_DRAW + 1)
-        a = choose(model(w, z, 1.0)[0], model(w, z, -1.0)[0], luck, coin, acting)
+        a = choose(model(w, z, 1.0)[0], model(w, z, -1.0)[0], sense, acting)
         return w, a * acting.max_input, ()
 
     @equation
@@ -138,9 +139,9 @@ class FittedCritic(Learner):
         For each named state, the size by which it is divided to give z.
     gamma
         The discount.
-    exploration
-        The chance, at each step of every trial, that a coin picks the action. A run's ``policy``
-        does not explore.
+    exploration, calm_steps
+        The chance at each step that a coin picks the action, once a trial has had so many steps
+        to catch the pole. A run's ``policy`` does not explore.
     toss_ties
         Whether a coin also picks when both actions have the same Q, as in all of the first trial.
     memory
@@ -162,7 +163,8 @@ class FittedCritic(Learner):
     symmetric: bool = True
     scales: Mapping[str, float] | None = None
     gamma: Annotated[float, Within(0, 1, open=True)] = 0.9
-    exploration: Share = 0.011
+    exploration: Share = 0.01
+    calm_steps: Annotated[int, Within(0)] = 100
     toss_ties: bool = True
     memory: Share = 0.45
     first_steps: Annotated[int, Within(0)] = 30
@@ -199,7 +201,13 @@ class FittedCritic(Learner):
     def agents(self, task: Balance) -> Callable[[Any], Agent]:
         """A function from the critic's weights to the agent that acts on them."""
         model, act, _ = self._parts()
-        acting = Acting(self.factors(task), self.exploration, self.toss_ties, task.max_input)
+        acting = Acting(
+            self.factors(task),
+            self.exploration,
+            float(self.calm_steps),
+            self.toss_ties,
+            task.max_input,
+        )
         greedy = acting._replace(exploration=0.0, toss_ties=False)
 
         def q_value(w: Any, state: Sequence[float], action: float) -> float:
