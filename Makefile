@@ -28,7 +28,7 @@ benchmark: setup
 	$(BIN)/python benchmarks/targets.py
 
 pins: setup  ## write requirements.txt from pyproject.toml
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra book --extra dev \
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra book --extra dev --extra lab \
 		--no-annotate --custom-compile-command "make pins" pyproject.toml -o requirements.txt
 
 setup: .venv/.ready
