@@ -1,8 +1,12 @@
-"""Both papers again, in plain NumPy and with nothing from capslib."""
+"""Both papers and our two methods again, in plain NumPy and with nothing from capslib."""
+
+from functools import partial
+from itertools import repeat
 
 import numpy as np
 
 STATES = ["theta", "theta_dot", "x", "x_dot"]
+SEEN = [f"{name}_seen" for name in STATES]
 
 
 def rates(state, u, g, cart=1.0, pole=0.1, length=0.5):
@@ -13,6 +17,20 @@ def rates(state, u, g, cart=1.0, pole=0.1, length=0.5):
         4 / 3 * m * length - pole * length * cos**2
     )
     return np.array([omega, turn, v, (u + pole * length * (omega**2 * sin - turn * cos)) / m])
+
+
+def runge_kutta(state, u, dt=0.01):
+    """One step of Naba's plant."""
+    k1 = rates(state, u, 9.81)
+    k2 = rates(state + dt * k1 / 2, u, 9.81)
+    k3 = rates(state + dt * k2 / 2, u, 9.81)
+    k4 = rates(state + dt * k3, u, 9.81)
+    return state + dt * (k1 + 2 * k2 + 2 * k3 + k4) / 6
+
+
+def sway(time):
+    """Naba's moving goal, and its rate."""
+    return np.pi / 30 * np.array([np.sin(time), np.cos(time)])
 
 
 def differences(function, at, h=1e-6):
@@ -72,11 +90,7 @@ def caps(
         u = applied if force == "clipped" else u
         rows.append([*state, applied, *w])
 
-        k1 = rates(state, applied, 9.81)
-        k2 = rates(state + dt * k1 / 2, applied, 9.81)
-        k3 = rates(state + dt * k2 / 2, applied, 9.81)
-        k4 = rates(state + dt * k3, applied, 9.81)
-        state = state + dt * (k1 + 2 * k2 + 2 * k3 + k4) / 6
+        state = runge_kutta(state, applied)
         new_error = state[:2] - goal((t + 1) * dt)
 
         d = np.sqrt(np.sum((unit * new_error) ** 2) + alpha * u**2)
@@ -130,6 +144,7 @@ def adhdp(
     actor,
     critic,
     starts,
+    sensor_errors=None,
     *,
     gamma=0.9,
     direction="forward",
@@ -149,7 +164,7 @@ def adhdp(
     inputs="scaled",
     activation="tanh",
 ):
-    """Yield, for each start, the trial's states, its actions and the critic it began with.
+    """Yield, for each start, the states as seen, the actions and the critic it began with.
 
     The critic learns online, between one step and the next. Every trial must fail.
     """
@@ -190,15 +205,108 @@ def adhdp(
 
     for number, start in enumerate(starts):
         collecting = action_data == "fresh" and number % 2 == 1
-        path, fell, began = [(np.array(start), act(actor, np.array(start)))], False, critic
+        noise = iter(sensor_errors[number]) if sensor_errors else repeat(0.0)
+        state = np.array(start)
+        seen = state + next(noise)
+        path, fell, began = [(seen, act(actor, seen))], False, critic
         while not fell:
-            state, u = path[-1]
-            state = state + 0.02 * rates(state, 10 if u >= 0 else -10, 9.8)
-            fell = bool((abs(state[::2]) >= bounds).any())
-            path.append((state, act(actor, state)))
+            state = state + 0.02 * rates(state, 10 if path[-1][1] >= 0 else -10, 9.8)
+            fell, seen = bool((abs(state[::2]) >= bounds).any()), state + next(noise)
+            path.append((seen, act(actor, seen)))
             if not collecting:
                 critic = taught(critic, *path[-2:], fell)
         states, actions = map(np.array, zip(*path, strict=True))
         yield states, actions, q(began, states, actions)
         if collecting or action_data == "last":
             actor = improved(actor, critic, states[:-1])
+
+
+# Ours
+
+
+def robust_caps(
+    controller,
+    start,
+    steps,
+    goal=lambda time: np.zeros(2),
+    delay=0,
+    *,
+    slope=5,
+    decay=0.3,
+    rate=0.1,
+    floor=0.003,
+    lag=3,
+    gain=None,
+    normalise=True,
+    anti_windup=True,
+):
+    """A row a step: the state, the force and the weights. It keeps its whole history."""
+    state, w, rows = np.array(start), np.zeros(2 if controller == "linear" else 25), []
+    e, phi, u, v = [], [], [], []
+    probing = 2 * lag if gain is None else 0
+    for t in range(steps):
+        e.append(state[:2] - goal(0.01 * t))
+        phi.append(e[t] if controller == "linear" else fuzzy_output(np.eye(25), e[t]))
+        if t >= max(probing, lag):
+            b = gain or (2 * e[lag][1] - e[0][1] - e[2 * lag][1]) / 40
+            ideal = u[-1] - (e[t] - (1 - decay) * e[t - 1]) @ [slope, 1] / b
+            p = phi[t - lag]
+            missing = ideal - (v if anti_windup else u)[-1]
+            w = w + rate * missing * p / (floor + p @ p if normalise else 1)
+        v.append({0: 20, lag: -20}.get(t, 0) if t < probing else w @ phi[t])
+        u.append(np.clip(v[t], -20, 20))
+        rows.append([*state, u[t], *w])
+        state = runge_kutta(state, u[t - delay] if t >= delay else 0)
+    return np.array(rows)
+
+
+def quadratic_features(z, a, symmetric):
+    """A row for each row of z. The terms a z come first."""
+    i, j = np.triu_indices(4)
+    return np.column_stack([a[:, None] * z, z[:, i] * z[:, j], *([] if symmetric else [z, a])])
+
+
+def critic_output(critic, symmetric, w, z, a):
+    """Q at each row of z."""
+    if critic == "quadratic":
+        return quadratic_features(z, a, symmetric) @ w
+    inputs = np.column_stack([z, a])
+    return (network(w, inputs) + network(w, -inputs)) / 2 if symmetric else network(w, inputs)
+
+
+def fitted_q(
+    trials,
+    w,
+    *,
+    critic,
+    symmetric,
+    scales,
+    gamma,
+    memory,
+    first_steps,
+    sweeps,
+    action_ridge,
+    state_ridge,
+    epochs,
+):
+    """Q(states, actions), fitted from the weights w to failed trials of (states, forces)."""
+    sizes, rows = np.array([scales[name] for name in STATES]), []
+    for age, (states, forces) in enumerate(reversed(trials)):
+        last = len(states) - 2
+        rows += [
+            (states[t] / sizes, np.sign(forces[t]), states[t + 1] / sizes, t == last, memory**age)
+            for t in range(last + 1)
+            if t < first_steps or t == last
+        ]
+    z, a, after, failed, weight = map(np.array, zip(*rows, strict=True))
+    q, root = partial(critic_output, critic, symmetric), np.sqrt(weight)
+    for _ in range(sweeps):
+        best = np.minimum(q(w, after, a), q(w, after, -a))
+        y = np.where(failed, 1, gamma * best.clip(min=0))
+        if critic == "network":
+            w = train("lm", lambda w, y=y: root * (q(w, z, a) - y), w, 0, epochs)
+        else:
+            ridge = np.diag(np.sqrt([action_ridge] * 4 + [state_ridge] * (len(w) - 4)))
+            design = np.vstack([root[:, None] * quadratic_features(z, a, symmetric), ridge])
+            w = np.linalg.lstsq(design, np.r_[root * y, np.zeros(len(w))])[0]
+    return lambda states, actions: q(w, states / sizes, actions)

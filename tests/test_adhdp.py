@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import references
 from numpy.testing import assert_allclose
-from references import STATES
+from references import SEEN, STATES
 
 from capslib import ADHDP, Balance, RandomSearch, simulate, study
 from capslib.critics.networks import uniform_network
@@ -58,6 +58,19 @@ def test_trials_and_critic_match_the_plain_online_version(settings):
         assert_allclose(table[STATES], states, atol=1e-9)
         assert_allclose(table["action"], actions, atol=1e-6)
         assert_allclose(list(map(trial.q, states, actions)), values, rtol=1e-6, atol=1e-6)
+
+
+def test_it_learns_from_noisy_states_and_true_failures():
+    task = Balance(duration=5, sensor_noise=dict.fromkeys(STATES, 0.05))
+    history = simulate(FromKnownWeights(max_trials=5, **BRIEF), task, seed=1).history
+    tables = [trial.to_pandas() for trial in history]
+    assert any((table["theta_seen"][:-1].abs() > np.radians(12)).any() for table in tables)
+    errors = [table[SEEN].to_numpy() - table[STATES].to_numpy() for table in tables]
+    weights = (np.array(leaves(net)) for net in (ACTOR, CRITIC))
+    plain = references.adhdp(*weights, [trial.start for trial in history], errors, **BRIEF)
+    for trial, table, (seen, actions, values) in zip(history, tables, plain, strict=True):
+        assert_allclose(table["action"], actions, atol=1e-6)
+        assert_allclose(list(map(trial.q, seen, actions)), values, rtol=1e-6, atol=1e-6)
 
 
 def test_a_long_trial_trains_the_networks_on_all_of_its_steps():

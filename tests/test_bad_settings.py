@@ -11,9 +11,12 @@ import pytest
 from capslib import (
     ADHDP,
     CAPS,
+    LQR,
     Balance,
     CartPole,
+    FittedCritic,
     RandomSearch,
+    RobustCAPS,
     SetPoint,
     Tracking,
     simulate,
@@ -21,6 +24,7 @@ from capslib import (
 )
 
 KINDS = [CartPole, SetPoint, Tracking, Balance, CAPS, ADHDP, RandomSearch]
+KINDS += [RobustCAPS, FittedCritic, LQR]
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -66,6 +70,29 @@ def test_no_setting_takes_nonsense(kind, value):
         (Balance, {"bounds": {}}, "at least one state"),
         (Balance, {"start": {"x": 2.4}}, "start x = 2.4 m is not inside"),
         (Balance, {"start": {"theta": 5}}, r"use radians\(5\)"),
+        (CartPole, {"cart_friction": -1}, "cart_friction must be at least 0"),
+        (CartPole, {"hinge_friction": -1}, "hinge_friction must be at least 0"),
+        (SetPoint, {"sensor_noise": {"thetta": 0.1}}, "did you mean 'theta'"),
+        (SetPoint, {"sensor_noise": {"x": -0.1}}, "sensor_noise x must be at least 0"),
+        (Balance, {"sensor_noise": {"theta": 0.5}}, "sensor_noise theta.*failure limit"),
+        (SetPoint, {"force_noise": -1}, "force_noise must be at least 0"),
+        (SetPoint, {"delay": -1}, "delay must be at least 0"),
+        (SetPoint, {"delay": 1000}, "delay must be at most"),
+        (RobustCAPS, {"gain": 0}, "gain must not be zero"),
+        (RobustCAPS, {"lag": 0}, "lag must be at least 1"),
+        (RobustCAPS, {"decay": 30}, "decay must be at most 1"),
+        (RobustCAPS, {"floor": 0}, "floor must be above 0"),
+        (FittedCritic, {"exploration": 2}, "exploration must be at most 1"),
+        (FittedCritic, {"calm_steps": -1}, "calm_steps must be at least 0"),
+        (FittedCritic, {"sweeps": 0}, "sweeps must be at least 1"),
+        (FittedCritic, {"state_ridge": 0}, "state_ridge must be above 0"),
+        (FittedCritic, {"scales": {"x": 0}}, "scales x must be above 0"),
+        (RandomSearch, {"prior": FittedCritic(), "hidden": 3}, "hidden.*a prior replaces"),
+        (LQR, {"R": 0}, "R must be above 0"),
+        (LQR, {"Q": [1, 1, 1, 1]}, "Q must be a square matrix"),
+        (LQR, {"Q": [[1, 1], [0, 1]]}, "Q must be symmetric"),
+        (LQR, {"Q": [[1, 2], [2, 1]]}, "positive semidefinite"),
+        (LQR, {"Q": np.zeros((4, 4))}, "not zero"),
     ],
 )
 def test_a_bad_value(kind, settings, message):
@@ -86,6 +113,9 @@ def test_a_bad_value(kind, settings, message):
         (SetPoint, {"start": 0.5}, "start must be a dict"),
         (SetPoint, {"controlled": "theta"}, "controlled must be a tuple"),
         (Tracking, {"reference": 0.1}, "reference must be a function"),
+        (SetPoint, {"sensor_noise": 0.01}, "sensor_noise must be a dict"),
+        (SetPoint, {"delay": 0.02}, "delay must be a whole number"),
+        (RandomSearch, {"prior": ADHDP()}, "prior must be a FittedCritic"),
     ],
 )
 def test_a_bad_name_or_type(kind, settings, message):
@@ -104,6 +134,11 @@ def test_a_bad_name_or_type(kind, settings, message):
         (CAPS(), Balance(), ValueError, "CAPS cannot do Balance; it can do SetPoint or Tracking"),
         (ADHDP(), SetPoint(), ValueError, "ADHDP cannot do SetPoint; it can do Balance"),
         (CAPS("fuzzy"), SetPoint(controlled=("x",)), ValueError, "fuzzy sets are for theta"),
+        (RobustCAPS(), Balance(), ValueError, "RobustCAPS cannot do Balance"),
+        (RobustCAPS(), SetPoint(controlled=("theta",)), ValueError, "needs two controlled states"),
+        (FittedCritic(), SetPoint(), ValueError, "FittedCritic cannot do SetPoint"),
+        (FittedCritic(scales={"thta": 1}), Balance(), ValueError, "did you mean 'theta'"),
+        (LQR(Q=np.eye(2)), SetPoint(), ValueError, "Q must .* a row for each state"),
     ],
 )
 def test_a_bad_pair(run, method, task, kind, message):

@@ -8,7 +8,7 @@ import references
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from references import STATES, differences, fuzzy_output, rates
+from references import STATES, differences, fuzzy_output, rates, sway
 from scipy.integrate import solve_ivp
 
 from capslib import CAPS, SetPoint, Tracking, simulate
@@ -31,10 +31,6 @@ CHANGES = [
     {"gaussian": "narrow"},
     {"saturate": "all"},
 ]
-
-
-def sway(time):
-    return np.pi / 30 * np.array([np.sin(time), np.cos(time)])
 
 
 def columns(run):

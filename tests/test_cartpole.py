@@ -16,8 +16,8 @@ from capslib.plants.integrators import euler, rk4
 
 @pytest.fixture(scope="module")
 def lagrange():
-    """The two accelerations, from the energies of a cart and a uniform rod."""
-    t, u, g, cart, pole, half = sp.symbols("t u g M m l")
+    """The two accelerations, from a cart's and a uniform rod's energies and their dissipation."""
+    t, u, g, cart, pole, half, wheels, hinge = sp.symbols("t u g M m l c h")
     q = sp.Matrix([sp.Function("theta")(t), sp.Function("x")(t)])
     theta, x = q
     centre = sp.Matrix([x + half * sp.sin(theta), half * sp.cos(theta)])
@@ -25,6 +25,8 @@ def lagrange():
     kinetic = (cart * x.diff(t) ** 2 + pole * speed.dot(speed) + inertia * theta.diff(t) ** 2) / 2
     lagrangian = sp.Matrix([kinetic - pole * g * centre[1]])
     balance = lagrangian.jacobian(q.diff(t)).diff(t) - lagrangian.jacobian(q) - sp.Matrix([[0, u]])
+    dissipation = sp.Matrix([(wheels * x.diff(t) ** 2 + hinge * theta.diff(t) ** 2) / 2])
+    balance += dissipation.jacobian(q.diff(t))
     unknowns, state = sp.symbols("a:2"), sp.symbols("s:4")
     names = [
         *zip(q.diff(t, 2), unknowns, strict=True),
@@ -32,7 +34,7 @@ def lagrange():
         *zip(q, state[::2], strict=True),
     ]
     mass, force = sp.linear_eq_to_matrix(balance.subs(names).expand(), unknowns)
-    return sp.lambdify([state, u, g, cart, pole, half], list(mass.LUsolve(force)))
+    return sp.lambdify([state, u, g, cart, pole, half, wheels, hinge], list(mass.LUsolve(force)))
 
 
 @given(
@@ -43,10 +45,24 @@ def lagrange():
 def test_dynamics_follow_from_the_lagrangian(lagrange, state, u, constants):
     names = ("gravity", "cart_mass", "pole_mass", "half_length")
     plant = CartPole(**dict(zip(names, constants, strict=True)))
-    turn, push = lagrange(state, u, *constants)
+    turn, push = lagrange(state, u, *constants, 0, 0)
     expected = [state[1], turn, state[3], push]
     assert_allclose(plant.dynamics(state, u, plant.params), expected, rtol=1e-9, atol=1e-9)
     assert_allclose(rates(state, u, *constants), expected, rtol=1e-9, atol=1e-9)
+
+
+@given(
+    state=st.tuples(*[st.floats(-10, 10)] * 4),
+    u=st.floats(-20, 20),
+    constants=st.tuples(*[st.floats(0.05, 20)] * 6),
+    gain=st.floats(-3, 3),
+)
+def test_friction_follows_from_the_dissipation_function(lagrange, state, u, constants, gain):
+    names = ("gravity", "cart_mass", "pole_mass", "half_length", "cart_friction", "hinge_friction")
+    plant = CartPole(**dict(zip(names, constants, strict=True)), actuator_gain=gain)
+    turn, push = lagrange(state, gain * u, *constants)
+    expected = [state[1], turn, state[3], push]
+    assert_allclose(plant.dynamics(state, u, plant.params), expected, rtol=1e-9, atol=1e-9)
 
 
 def exact(start, u, time, *constants):

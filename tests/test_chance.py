@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from capslib import Balance
-from capslib.numerics.chance import trial_keys, uniform
+from capslib.numerics.chance import normal, trial_keys, uniform
 
 KNOWN = {
     0: [0xE220A8397B1DCDAF, 0x6E789E6AA1B965F4, 0x06C45D188009454F],
@@ -35,6 +35,12 @@ def test_draws_are_uniform_and_independent_along_each_index(seeds, runs, trials,
     assert 0 <= draws.min() < draws.max() < 1
     assert stats.kstest(draws, "uniform").pvalue > 0.001
     assert stats.chisquare(pairs.ravel()).pvalue > 0.001
+
+
+@pytest.mark.parametrize("first", [0.0, 2.0**-53, 0.3, 1 - 2.0**-53])
+def test_a_normal_draw_is_box_and_mullers_even_at_the_ends(first):
+    expected = stats.rayleigh.ppf(first) * np.cos(2 * np.pi * 0.4)
+    assert normal(first, 0.4) == pytest.approx(expected, rel=1e-12, abs=0)
 
 
 def test_no_two_trials_share_a_key():

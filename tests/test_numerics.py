@@ -11,7 +11,8 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 
 from capslib.numerics import vectors as v
-from capslib.numerics.elementary import clip, cos, exp, sign, sin, tanh
+from capslib.numerics.elementary import clip, cos, exp, log, sign, sin, tanh
+from capslib.numerics.linear import add_equation, no_equations, solve_ridge
 from capslib.numerics.unrolling import leaves, load, store
 
 NAMES = ("sin", "cos", "exp", "tanh")
@@ -50,6 +51,29 @@ def test_any_finite_number_gives_bounded_values_with_the_same_bits_compiled(x):
     assert (s, c, e, t) == elementary.py_func(x)
     assert max(abs(s), abs(c), abs(t)) <= 1 + 1e-15
     assert 0 < e * e < math.inf
+
+
+def test_log():
+    near_one = 1 + np.outer([-1, 1], np.geomspace(1e-16, 0.5, 200)).ravel()
+    xs = np.r_[1, np.geomspace(1e-300, 1e300, 500), np.linspace(0.01, 4, 500), near_one].tolist()
+    ours = list(map(numba.njit(lambda x: log(x)), xs))
+    assert ours == list(map(log, xs))
+    assert_allclose(ours, list(map(math.log, xs)), rtol=1e-15, atol=0)
+
+
+@pytest.mark.parametrize("unknowns", [1, 7, 8, 14])  # rows are padded to a multiple of 8
+@pytest.mark.parametrize("equations", [0, 3, 40])
+def test_weighted_ridge_regression(unknowns, equations):
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(equations, unknowns)), rng.normal(size=equations)
+    weights, ridge = rng.uniform(0, 2, equations), rng.uniform(0.1, 5, unknowns)
+    sums = no_equations(unknowns)
+    for row, target, weight in zip(a.tolist(), b, weights, strict=True):
+        add_equation(sums, tuple(row), target, weight)
+    design = np.vstack([np.sqrt(weights)[:, None] * a, np.diag(np.sqrt(ridge))])
+    expected = np.linalg.lstsq(design, np.r_[np.sqrt(weights) * b, np.zeros(unknowns)])[0]
+    for _ in range(2):  # Levenberg-Marquardt solves the same sums again
+        assert_allclose(solve_ridge(sums, tuple(ridge)), expected, atol=1e-12)
 
 
 def test_nan_stays_nan(pick):

@@ -3,15 +3,34 @@
 import math
 from dataclasses import fields, replace
 
+import numpy as np
 import pytest
 
-from capslib import ADHDP, CAPS, Balance, CartPole, RandomSearch, SetPoint, Tracking, simulate
+from capslib import (
+    ADHDP,
+    CAPS,
+    LQR,
+    Balance,
+    CartPole,
+    FittedCritic,
+    RandomSearch,
+    RobustCAPS,
+    SetPoint,
+    Tracking,
+    simulate,
+)
 
 OTHER = {
     "gravity": 9.7,
     "cart_mass": 1.1,
     "pole_mass": 0.2,
     "half_length": 0.6,
+    "cart_friction": 0.1,
+    "hinge_friction": 0.01,
+    "actuator_gain": -1.0,
+    "sensor_noise": {"theta": 0.1},
+    "force_noise": 0.5,
+    "delay": 2,
     "plant": CartPole(pole_mass=0.2),
     "start": {"theta": 0.1},
     "max_input": 7.0,
@@ -24,7 +43,6 @@ OTHER = {
     "track_rate": False,
     "bounds": {"theta": math.radians(12), "x": 0.01},
     "restart": "same",
-    "controller": "linear",
     "eta": 4000.0,
     "alpha": 1e-4,
     "failure_detector": False,
@@ -57,7 +75,31 @@ OTHER = {
     "action_epochs": 50,
     "action_data": "fresh",
     "action_target": -0.1,
+    "prior": FittedCritic(),
+    "slope": 4.0,
+    "decay": 0.2,
+    "rate": 0.05,
+    "floor": 0.1,
+    "lag": 1,
+    "gain": -0.01,
+    "normalise": False,
+    "anti_windup": False,
+    "critic": "network",
+    "symmetric": False,
+    "scales": {"theta_dot": 2.0},
+    "exploration": 0.5,
+    "calm_steps": 10**6,
+    "toss_ties": False,
+    "memory": 1.0,
+    "first_steps": 3,
+    "sweeps": 1,
+    "action_ridge": 0.1,
+    "state_ridge": 20.0,
+    "epochs": 3,
+    "Q": np.eye(4),
+    "R": 1.0,
 }
+SWAPS = {"rk4": "euler", "euler": "rk4", "linear": "fuzzy", "fuzzy": "linear"}
 SHORT = Balance(duration=10)
 
 #: An object to change, and the method and task that put it to work.
@@ -69,6 +111,9 @@ USES = [
     (CAPS("fuzzy"), lambda method: (method, SetPoint(start={"theta": 0.8, "theta_dot": -0.1}))),
     (ADHDP(max_trials=3), lambda method: (method, SHORT)),
     (RandomSearch(max_trials=3), lambda method: (method, SHORT)),
+    (RobustCAPS(), lambda method: (method, SetPoint(duration=2))),
+    (FittedCritic(max_trials=8, exploration=0.05, calm_steps=10), lambda method: (method, SHORT)),
+    (LQR(), lambda method: (method, SetPoint(duration=2))),
 ]
 
 
@@ -88,10 +133,9 @@ def behaviour(method, task):
     ],
 )
 def test_the_setting_has_an_effect(base, use, name):
-    if name == "integrator":
-        value = {"rk4": "euler", "euler": "rk4"}[base.integrator]
-    else:
-        value = OTHER[name]
+    value = SWAPS[getattr(base, name)] if name in ("integrator", "controller") else OTHER[name]
+    if isinstance(base, FittedCritic) and name in ("epochs", "weight_range"):
+        base = replace(base, critic="network")
     before = behaviour(*use(base))
     assert behaviour(*use(replace(base))) == before
     assert behaviour(*use(replace(base, **{name: value}))) != before

@@ -8,15 +8,30 @@ import pytest
 from pandas.testing import assert_frame_equal
 from scipy import stats
 
-from capslib import ADHDP, CAPS, Balance, RandomSearch, SetPoint, Tracking, simulate, study
+from capslib import (
+    ADHDP,
+    CAPS,
+    Balance,
+    FittedCritic,
+    RandomSearch,
+    RobustCAPS,
+    SetPoint,
+    Tracking,
+    simulate,
+    study,
+)
 
 WIDE = {"theta": (-0.5, 0.5)}
+ROUGH = {"sensor_noise": {"theta": 0.002, "theta_dot": 0.01}, "force_noise": 0.5}
 CASES = {
     # Chaos turns a difference in the last bit into another result.
     "chaotic LCAPS": (CAPS(failure_detector=False), SetPoint(start=WIDE)),
     "chaotic FCAPS": (CAPS("fuzzy", failure_detector=False), Tracking(start=WIDE, duration=30)),
     "ADHDP": (ADHDP(max_trials=15), Balance(duration=150)),
     "random search": (RandomSearch(max_trials=15), Balance(duration=150)),
+    # Draws and waiting inputs must survive the handovers between the drivers.
+    "disturbed RobustCAPS": (RobustCAPS(), Tracking(start=WIDE, duration=30, delay=2, **ROUGH)),
+    "disturbed fitted": (FittedCritic(max_trials=15), Balance(duration=70, delay=1, **ROUGH)),
 }
 
 
