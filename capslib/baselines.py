@@ -117,7 +117,12 @@ class LQR(Controller, Planner):
             p[kept] = solve_discrete_are(a[kept], b[matters], q[kept], r)
         except ValueError as error:
             raise ValueError(f"no linear feedback can stabilise this plant: {error}") from None
-        return (b.T @ p @ a / (r + b.T @ p @ b))[0], p
+        gain = b.T @ p @ a / (r + b.T @ p @ b)
+        if not np.abs(np.linalg.eigvals((a - b @ gain)[kept])).max() < 1 + 1e-9:
+            raise ValueError(
+                "no linear feedback can stabilise this plant: u misses an unstable mode"
+            )
+        return gain[0], p
 
     def agent(self, task: Any) -> Agent:
         # LAPACK's last digits vary by processor, and a switching input would magnify them.

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from capslib.caps.rule import distance
+from capslib.caps.rule import CAPS, distance
 from capslib.numerics.vectors import Array, as_matrix
 from capslib.studies.results import Run
 
@@ -17,6 +17,8 @@ def updates(run: Run) -> pd.DataFrame:
     slightly more and slightly less force. ``right`` is whether their signs agree.
     """
     task, table = run.task, run.to_pandas()
+    if not isinstance(run.method, CAPS) or task.delay or task.force_noise or task.sensor_noise:
+        raise ValueError("updates() is for a run of CAPS with no noise and no delay")
     changed = table.filter(regex=r"^w\d").diff().abs().sum(axis=1).to_numpy() > 0
     before = table.iloc[np.flatnonzero(changed) - 1]
     states, tuning = before[list(task.plant.states)].to_numpy(), run.history[0].agent.settings

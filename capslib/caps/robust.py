@@ -80,7 +80,8 @@ def robust_step(features: Callable[[Vector, Shape], Vector]) -> Any:
         gain = gain if tuning.pause > 0 else last.gain
         probing = sense.step < 2 * tuning.pause
 
-        force = 0.0 if probing or sense.step == 0 else missing_force(sigma, last, gain, tuning)
+        idle = probing or sense.step == 0 or gain == 0
+        force = 0.0 if idle else missing_force(sigma, last, gain, tuning)
         weights = add(last.weights, normalised_step(force, last.features[0], tuning))
 
         wanted = tap if probing else dot(weights, phi)
