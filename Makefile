@@ -2,14 +2,20 @@ PYTHON ?= python3
 BIN := .venv/bin
 CHAPTERS ?= $(wildcard book/*.ipynb)
 
-.PHONY: book test setup validate lint refresh benchmark pins
+.PHONY: book test test-built lab setup validate lint refresh benchmark pins
 
-book: setup  ## rerun every chapter and build _build/html
-	$(BIN)/capslib build
+book: setup  ## rerun every chapter and build _build/html; PDF=--pdf adds _build/book.pdf
+	$(BIN)/capslib build $(PDF)
 
 test: lint  ## lint, type-check, unit tests, nbval
-	$(BIN)/pytest -n 2 --dist worksteal tests
+	$(BIN)/pytest -n 2 --dist worksteal -m "$(MARKS)" tests
 	$(MAKE) validate
+
+test-built: setup  ## only the tests of the built site and PDF
+	$(BIN)/pytest -n 2 --dist worksteal -m built tests/test_site.py tests/test_pdf.py
+
+lab: setup  ## open JupyterLab on the chapters
+	$(BIN)/jupyter lab book
 
 validate: setup  ## compare every chapter's stored outputs with a fresh run
 	$(BIN)/pytest -n 2 --dist loadscope --nbval --nbval-current-env $(CHAPTERS)
@@ -25,7 +31,8 @@ refresh: setup  ## store new outputs in the chapters
 	$(BIN)/nbstripout --keep-output --keep-count $(CHAPTERS)
 
 benchmark: setup
-	$(BIN)/python benchmarks/targets.py
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.txt --editable ".[bench]"
+	$(BIN)/python benchmarks/run.py
 
 pins: setup  ## write requirements.txt from pyproject.toml
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra book --extra dev --extra lab \

@@ -16,12 +16,21 @@ parse:
 html:
   home_page_in_navbar: true
 
+latex:
+  latex_documents:
+    targetname: book.tex
+
+# The repository and Binder buttons appear when CAPSLIB_REPOSITORY holds the repository's address.
+repository:
+  url: ""
+
 launch_buttons:
   notebook_interface: jupyterlab
   binderhub_url: ""
 
 sphinx:
   extra_extensions:
+    - capslib.publishing
     - capslib.site
     - sphinx_exercise
     - sphinx-mathjax-offline
@@ -31,7 +40,20 @@ sphinx:
     autodoc_member_order: bysource
     autodoc_typehints: none
     html_css_files: [book.css]
+    html_js_files: [book.js]
     html_static_path: [book/_static]
+    jblatex_load_imgconverter: false
+    latex_additional_files: [book/_templates/bbm.sty, book/_templates/print.sty]
+    latex_domain_indices: false
+    latex_elements:
+      papersize: a4paper
+      fncychap: ""
+      fontpkg: ""
+      makeindex: ""
+      printindex: ""
+      releasename: ""
+      preamble: \usepackage{print}
+    latex_table_style: [booktabs]
     myst_heading_anchors: 3
     nb_execution_raise_on_error: true
     nb_execution_show_tb: true

@@ -27,12 +27,13 @@ def _parser() -> argparse.ArgumentParser:
         "results",
         "the folder to write into (default: results)",
     )
-    command(
+    build = command(
         "build",
         "run every chapter and build the site",
         "_build",
         "the site is PATH/html (default: _build)",
     )
+    build.add_argument("--pdf", action="store_true", help="also write PATH/book.pdf; needs LaTeX")
     run = command(
         "run",
         "rerun one chapter with other parameters",
@@ -54,7 +55,7 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _dispatch(args: argparse.Namespace) -> Path:
+def _dispatch(args: argparse.Namespace) -> Path | str:
     if args.command == "reproduce":
         from capslib.papers.report import reproduce
 
@@ -62,9 +63,10 @@ def _dispatch(args: argparse.Namespace) -> Path:
     if not all(map(find_spec, ("jupyter_book", "papermill", "ruamel"))):
         raise ValueError('this needs the book\'s tools; in a checkout, run: pip install ".[book]"')
     if args.command == "build":
-        from capslib.book import build
+        from capslib.book import PDF, build
 
-        return build(args.out)
+        page = build(args.out, args.pdf)
+        return f"{page} and {args.out / PDF}" if args.pdf else page
     from capslib.rerun import rerun
 
     return rerun(args.chapter, args.p, args.f, args.out)

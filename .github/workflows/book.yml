@@ -11,19 +11,20 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
+    container: python:${{ matrix.python }}-bookworm  # Ubuntu has Chromium only as a snap
+    env:
+      CAPSLIB_REPOSITORY: ${{ github.server_url }}/${{ github.repository }}
     strategy:
       matrix:
         python: ["3.11", "3.12", "3.13"]
     steps:
       - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
-        with:
-          python-version: ${{ matrix.python }}
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: bash .ci/run
       - if: matrix.python == '3.11'
         uses: actions/upload-pages-artifact@v3
         with:
-          path: _build/html
+          path: _build/html  # book.pdf is in it
 
   publish:
     if: github.event_name == 'push'

@@ -1,0 +1,255 @@
+"""The built site works in a real browser, from a sub-path, with no other host to ask.
+
+The site is ``_build/html``, or the folder in ``CAPSLIB_SITE``. With ``CAPSLIB_NO_SKIP=1``, a
+missing site or browser is a failure.
+"""
+
+import os
+import shutil
+import threading
+from functools import cache, partial
+from html.parser import HTMLParser
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import unquote, urldefrag, urljoin, urlsplit
+
+import nbformat
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from nbclient import NotebookClient
+from playwright.sync_api import expect, sync_playwright
+
+pytestmark = pytest.mark.built
+
+SITE = Path(os.environ.get("CAPSLIB_SITE") or Path(__file__).parent.parent / "_build" / "html")
+PREFIX = "/some/sub-path/"
+PHONE, DESK = {"width": 390, "height": 844}, {"width": 1280, "height": 900}
+PAGES = sorted(
+    path.relative_to(SITE).as_posix()
+    for path in SITE.rglob("*.html")
+    if not path.relative_to(SITE).parts[0].startswith("_") and path != SITE / "index.html"
+)
+
+
+def unavailable(why):
+    (pytest.fail if os.environ.get("CAPSLIB_NO_SKIP") else pytest.skip)(why)
+
+
+class Handler(SimpleHTTPRequestHandler):
+    def send_head(self):
+        if not self.path.startswith(PREFIX):
+            return self.send_error(404)
+        self.path = self.path[len(PREFIX) - 1 :]
+        return super().send_head()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture(scope="module")
+def base():
+    if not PAGES:
+        unavailable(f"the browser tests need a built site in {SITE}; run: make book")
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=SITE)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}{PREFIX}"
+        server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def browser(base):
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        unavailable("the browser tests need chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def visit(browser, base):
+    """Open a page. The test fails if it asked for anything missing or outside the site."""
+    context = browser.new_context(reduced_motion="reduce")
+    outside, missing = [], []
+
+    def block(route):
+        outside.append(route.request.url)
+        route.abort()
+
+    context.route(lambda url: not url.startswith(base), block)
+    context.on("response", lambda answer: answer.status >= 400 and missing.append(answer.url))
+
+    def open_page(name, size=DESK):
+        page = context.new_page()
+        page.set_viewport_size(size)
+        page.goto(base + name, timeout=90_000)
+        page.evaluate("async () => { await window.MathJax?.startup?.promise }")
+        return page
+
+    yield open_page
+    context.close()
+    assert not outside, "asked for something outside the site"
+    assert not missing, "asked for something that the site lacks"
+
+
+@cache
+def anchors(file):
+    found = set()
+    parser = HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: found.add(dict(attributes).get("id"))
+    parser.feed(file.read_text(encoding="utf-8"))
+    return found
+
+
+def broken_links(page, base):
+    for link in set(page.evaluate("[...document.querySelectorAll('a[href]')].map(a => a.href)")):
+        address, anchor = urldefrag(link)
+        if urlsplit(address).netloc == urlsplit(base).netloc:
+            file = SITE / unquote(urlsplit(address).path.removeprefix(PREFIX))
+            there = address.startswith(base) and file.is_file()
+            if not there or (anchor and unquote(anchor) not in anchors(file)):
+                yield f"broken link: {link}"
+
+
+MATH = r"""() => {
+  const faults = [];
+  for (const math of document.querySelectorAll(".bd-article .math")) {
+    if (!math.querySelector("mjx-container")) faults.push(`math not rendered: ${math.textContent}`);
+  }
+  // MathJax shows an unknown command in red, and raises no error.
+  const errors = "mjx-merror, [data-mjx-error], mjx-mtext[style*=red], mtext[mathcolor=red]";
+  for (const error of document.querySelectorAll(errors)) {
+    faults.push(`math error: ${error.dataset.mjxError ?? error.textContent}`);
+  }
+  const text = document.createTreeWalker(document.querySelector(".bd-article"), 4);
+  while (text.nextNode()) {
+    const {parentElement, data} = text.currentNode;
+    if (/\$\$|\$\S+\$|\\[a-z]{2,}/.test(data) && !parentElement.closest("pre, code, script, style"))
+      faults.push(`raw TeX: ${data.slice(0, 80)}`);
+  }
+  return faults;
+}"""
+
+IMAGES = r"""() => [...document.images].flatMap(image => {
+  const name = image.src.slice(0, 120), alt = image.alt.trim();
+  if (!image.naturalWidth) return [`broken image: ${name}`];
+  const real = alt.split(/\s+/).length >= 4 && !/\.(png|svg|gif|jpe?g)$/.test(alt);
+  return real || !image.closest(".bd-article") ? [] : [`no real alt text: ${name}`];
+}).concat([...document.querySelectorAll(".plotly-graph-div")]
+  .filter(plot => !plot.closest("[aria-label], figure:has(figcaption)"))
+  .map(plot => `no alt text: ${plot.id}`))"""
+
+# Something wide may scroll in its own box. It may neither widen the page nor be cut off by it.
+OVERFLOW = """() => {
+  const edge = document.documentElement.clientWidth + 1;
+  const article = document.querySelector(".bd-article");
+  const boxed = ({parentElement: box}) => box !== article
+    && (getComputedStyle(box).overflowX !== "visible" || boxed(box));
+  const wide = [...article.querySelectorAll("*:not(mjx-assistive-mml, mjx-assistive-mml *)")]
+    .filter(part => part.getBoundingClientRect().right > edge && !boxed(part))
+    .map(part => `overflows: ${part.outerHTML.slice(0, 120)}`).slice(0, 3);
+  return document.documentElement.scrollWidth > edge ? ["the page is too wide", ...wide] : wide;
+}"""
+
+WEIGHT = """() => ["navigation", "resource"].flatMap(kind => performance.getEntriesByType(kind))
+  .filter(entry => !entry.name.includes("/_static/"))
+  .reduce((sum, entry) => sum + entry.decodedBodySize, 0)"""
+
+UNFOLD = """() => {
+  document.querySelectorAll(".bd-article details").forEach(fold => fold.open = true);
+  document.querySelectorAll(".toggle-hidden").forEach(box => box.classList.remove("toggle-hidden"));
+}"""
+
+
+def inaccessible(page, theme, **options):
+    page.evaluate("theme => document.documentElement.dataset.theme = theme", theme)
+    ours = {"include": [".bd-article"], "exclude": ["mjx-assistive-mml", "mjx-math"]}
+    results = Axe().run(page, ours, {"resultTypes": ["violations"], **options})
+    for fault in results.response["violations"]:
+        if fault["impact"] in ("serious", "critical"):
+            for node in fault["nodes"][:3]:
+                yield f"{theme}, {fault['id']}: {node['html'][:120]} {node['failureSummary']}"
+
+
+@pytest.mark.parametrize("name", PAGES or ["no site"])
+def test_a_page_is_sound(visit, base, name):
+    page = visit(name, PHONE)
+    page.add_style_tag(content="*, ::before, ::after { transition: none !important }")
+    page.evaluate(UNFOLD)
+    page.wait_for_timeout(200)
+    faults = [*page.evaluate(MATH), *page.evaluate(IMAGES), *page.evaluate(OVERFLOW)]
+    faults += broken_links(page, base)
+    if (weight := page.evaluate(WEIGHT)) >= 3e6:
+        faults.append(f"the page weighs {weight / 1e6:.1f} MB")
+    faults += inaccessible(page, "light")
+    # The themes differ only in colour.
+    faults += inaccessible(page, "dark", runOnly=["color-contrast", "link-in-text-block"])
+    assert not faults, "\n".join(faults)
+
+
+def test_the_root_leads_to_the_first_page(visit, base):
+    page = visit("search.html")
+    page.goto(base, wait_until="commit")
+    page.wait_for_url(base + "book/index.html")
+
+
+def test_search_finds_the_failure_detector(visit):
+    page = visit("search.html")
+    box = page.locator(".bd-article input[name=q]")
+    box.fill("failure detector")
+    box.press("Enter")
+    expect(page.locator("ul.search a[href*='caps-']").first).to_be_visible(timeout=30_000)
+
+
+def test_the_phone_menu_opens(visit):
+    page = visit("book/index.html", PHONE)
+    link = page.locator(".bd-sidebar-primary a[href='caps-set-point.html']")
+    expect(link).not_to_be_in_viewport()
+    page.locator(".primary-toggle:visible").first.click()
+    link.click()
+    page.wait_for_url("**/caps-set-point.html")
+
+
+def test_a_slider_changes_its_figure(visit):
+    page = visit("book/caps-set-point.html")
+    plot = page.locator(".js-plotly-plot:has(.slider-container)").first
+    rail = plot.locator(".slider-rail-touch-rect").first
+    rail.scroll_into_view_if_needed()
+    curves = "plot => [...plot.querySelectorAll('.js-line')].map(c => c.getAttribute('d')).join()"
+    before = plot.evaluate(curves)
+    assert before
+    # The handle may start at either end, so go to the farther one.
+    track, grip = rail.bounding_box(), plot.locator(".slider-grip-rect").first.bounding_box()
+    end = 0.95 if grip["x"] < track["x"] + track["width"] / 2 else 0.05
+    page.mouse.click(track["x"] + end * track["width"], track["y"] + track["height"] / 2)
+    page.wait_for_function(
+        f"([plot, before]) => ({curves})(plot) !== before", arg=[plot.element_handle(), before]
+    )
+
+
+def test_every_chapter_offers_its_notebook(base):
+    notebooks = list((SITE / "_sources").rglob("*.ipynb"))
+    assert notebooks
+    for file in notebooks:
+        name = file.relative_to(SITE / "_sources")
+        page = (SITE / name).with_suffix(".html").read_text(encoding="utf-8")
+        assert f'_sources/{name.as_posix()}"' in page
+        assert nbformat.read(file, as_version=4).metadata.kernelspec.name == "python3"
+
+
+def test_a_download_runs_in_an_empty_folder(visit, tmp_path):
+    page = visit("book/index.html")
+    link = page.locator("a.btn-download-source-button").get_attribute("href")
+    notebook = nbformat.reads(page.request.get(urljoin(page.url, link)).text(), as_version=4)
+    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+
+
+def test_the_buttons_point_at_the_repository_or_are_absent(visit):
+    page = visit("book/index.html")
+    buttons = "[...document.querySelectorAll('.article-header-buttons a')].map(a => a.href)"
+    away = {link for link in page.evaluate(buttons) if urlsplit(link).hostname != "127.0.0.1"}
+    if address := os.environ.get("CAPSLIB_REPOSITORY"):
+        (binder,) = away - {address}
+        assert address in away
+        assert binder.endswith("/HEAD?urlpath=lab/tree/book/index.ipynb")
+    else:
+        assert not away
