@@ -1,50 +1,96 @@
 """Turn a reader's plain function into an equation.
 
-Numba bakes in the value that each global has when it compiles. So we compile a private copy, and
-make another whenever the function, or anything that it refers to, has changed.
+Numba bakes in the value that each global has when it compiles, and a run's table is worked out
+later, by a replay. So we use a private copy of the function and of all that it refers to, and make
+another whenever any of that has changed.
 """
 
 import builtins
+import dis
+import pickle
 from collections.abc import Callable
-from types import CellType, FunctionType
+from contextlib import suppress
+from copy import deepcopy
+from functools import cache
+from numbers import Number
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from capslib.numerics.compiling import equation, fingerprint, is_plain, names_in
+from capslib.numerics.compiling import equation, is_plain, names_in
 
-_copies: dict[str, Any] = {}
+_snapshots: dict[tuple[Any, ...], "_Snapshot"] = {}
 
 
 def snapshot(function: Callable[..., Any]) -> Any:
     """An equation that does what the function does now. The library's own come back as they are."""
     if getattr(function, "is_final", False):
         return function
-    key = fingerprint(function)
-    if key not in _copies:
-        _copies[key] = _copy(getattr(function, "py_func", function), {})
-    return _copies[key]
+    new = _Snapshot(getattr(function, "py_func", function))
+    key = tuple(new.facts)
+    if key not in _snapshots:
+        for copy in new.functions.values():
+            equation(copy)
+            copy.is_final = copy.is_readers = True
+    return _snapshots.setdefault(key, new).result
 
 
-def _copy(function: Any, made: dict[Any, Any]) -> Any:
-    if function in made:
-        return made[function]
-    names = {"__builtins__": builtins, "__name__": function.__module__}
-    cells = tuple(CellType() for _ in function.__closure__ or ())
-    copy: Any = FunctionType(function.__code__, names, None, function.__defaults__, cells)
-    copy.__kwdefaults__ = function.__kwdefaults__
-    made[function] = copy
+@cache
+def _globals_in(code: CodeType) -> set[str]:
+    """The globals that the code reads. ``p.gain`` does not read a global named ``gain``."""
+    own = {step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"}
+    return own.union(*(_globals_in(c) for c in code.co_consts if isinstance(c, CodeType)))
 
-    def frozen(value: Any) -> Any:
-        value = getattr(value, "py_func", value)  # a helper that the reader has compiled already
+
+class _Snapshot:
+    """A copy of a function, and the facts that tell it from any other."""
+
+    def __init__(self, function: Any) -> None:
+        self.facts: list[Any] = []
+        self.functions: dict[Any, Any] = {}
+        self.originals: list[Any] = []  # kept, so that no other object gets the id of one
+        self.result = self._function(function)
+
+    def _function(self, function: Any) -> Any:
+        code = function.__code__
+        self.facts.append(code)
+        if function in self.functions:
+            self.facts.append(list(self.functions).index(function))
+            return self.functions[function]
+        names = {"__builtins__": builtins, "__name__": function.__module__}
+        cells = tuple(CellType() for _ in function.__closure__ or ())
+        copy = self.functions[function] = FunctionType(code, names, None, None, cells)
+
+        used = names_in(code)
+        copy.__defaults__ = self._value(function.__defaults__, used)
+        copy.__kwdefaults__ = self._entries(function.__kwdefaults__ or {}, code.co_varnames, used)
+        names |= self._entries(function.__globals__, _globals_in(code), used)
+        for cell, original in zip(cells, function.__closure__ or (), strict=True):
+            cell.cell_contents = self._value(original.cell_contents, used)
+        return copy
+
+    def _entries(self, space: dict[str, Any], names: Any, used: set[str]) -> dict[str, Any]:
+        found = tuple(sorted(space.keys() & names))
+        self.facts.append(found)
+        return {name: self._value(space[name], used - {name}) for name in found}
+
+    def _value(self, value: Any, used: set[str]) -> Any:
+        if isinstance(value, ModuleType):
+            module = ModuleType(value.__name__)
+            self.facts.append(value.__name__)
+            vars(module).update(vars(value) | self._entries(vars(value), used, used))
+            return module
+        value = getattr(value, "py_func", value) if callable(value) else value  # compiled already
         if is_plain(value) and not getattr(value, "is_final", False):
-            return _copy(value, made)
-        return value.copy() if isinstance(value, np.ndarray) else value
-
-    for name in names_in(function.__code__) & function.__globals__.keys():
-        names[name] = frozen(function.__globals__[name])
-    for cell, original in zip(cells, function.__closure__ or (), strict=True):
-        cell.cell_contents = frozen(original.cell_contents)
-    equation(copy)
-    copy.is_final = copy.is_readers = True
-    return copy
+            return self._function(value)
+        if isinstance(value, tuple):
+            self.facts.append((type(value), len(value)))
+            return getattr(value, "_make", tuple)(self._value(item, used) for item in value)
+        if not isinstance(value, Number | str | np.ndarray):
+            self.facts.append(id(value))
+            self.originals.append(value)
+        with suppress(Exception):  # what cannot be pickled is shared, so it too is never stale
+            self.facts.append(pickle.dumps(value))
+            return deepcopy(value)
+        return value

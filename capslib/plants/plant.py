@@ -4,7 +4,7 @@ import math
 from collections import namedtuple
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from numbers import Real
 from typing import Any, Self
 
@@ -37,7 +37,8 @@ class Plant(System):
     states
         The names of the states, up to 32.
     params
-        A dict of constants, which the function reads as attributes: ``p.gain``.
+        A dict of constants, which the function reads as attributes: ``p.gain``. Numbers become
+        floats, and lists become arrays.
     discrete
         If True, the function returns the next state instead.
     dt
@@ -82,8 +83,12 @@ class Plant(System):
         return tuple(checked(name, entry, float) for entry in row)
 
     def _snapshot(self) -> Any:
-        function = getattr(self.function, "py_func", self.function)
-        return snapshot(function) if is_plain(function) else function
+        given = getattr(self.function, "py_func", self.function)
+
+        def function(state: Vector, u: float, p: Any) -> Any:
+            return given(state, u, p)
+
+        return snapshot(given if is_plain(given) else function)
 
     def current(self) -> Self:
         return self if self._snapshot() is vars(self)["_fixed"] else replace(self)
@@ -139,12 +144,19 @@ class Plant(System):
 
         The states are those of ``control.ss(model)``, which for a transfer function have no
         physical meaning. So the plant has the model's outputs too: ``y``, or the names that you
-        gave. A lone output whose rate does not depend directly on u also gets ``y_dot``. These form
-        the error, and a task can start from them: ``start={"y": 1.0}``.
+        gave. A linear model's lone output also gets ``y_dot``, unless that depends directly on u.
+        These form the error, and a task can start from them: ``start={"y": 1.0, "y_dot": 0.0}``.
+
+        Outputs that are just the first states, under their names, are left out. Any other output
+        with the name of a state gets ``_out`` added. A nonlinear model runs uncompiled.
         """
         from capslib.plants.python_control import describe
 
         return Plant(**describe(model))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The class of ``params`` is made on the spot, so pickle could not find it by name."""
+        return partial(super().__reduce__()[0], params=self.params._asdict()), ()
 
     def __repr__(self) -> str:
         name = getattr(self.function, "__name__", "function")

@@ -4,11 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from capslib.numerics.compiling import equation
 from capslib.numerics.vectors import Vector, add, as_matrix, matvec, scale
 
 
-@equation
 def linear(state: Vector, u: float, p: Any) -> Vector:
     """Ax + Bu."""
     return add(matvec(p.A, state), scale(u, p.B))
@@ -37,7 +35,9 @@ def describe(model: Any) -> dict[str, Any]:
     discrete = model.isdtime(strict=True)
     dt = model.dt if discrete and model.dt is not True else None
 
-    outputs = {name: row for name, row in zip(names, c, strict=True) if name not in states}
+    repeated = tuple(names) == states[: len(c)] and np.allclose(c, np.eye(*c.shape))
+    names = [f"{name}_out" if name in states else name for name in names]
+    outputs = {} if repeated else dict(zip(names, c, strict=True))
     if len(outputs) == len(c) == 1 and len(a) > 1 and is_linear:
         if discrete:  # the rate over the coming step, were there no input
             outputs[f"{names[0]}_dot"] = (c @ a - c)[0] / (dt or 1.0)
