@@ -1,11 +1,14 @@
-"""Two small additions to Sphinx, which ``_config.yml`` switches on."""
+"""Small additions to Sphinx, which ``_config.yml`` switches on."""
 
 from contextlib import ExitStack
+from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from myst_nb.core.render import MimeData, NbElementRenderer
 
 from capslib.papers.claims import sharing_studies
+from capslib.plots.frames import MARK, PLOTLY
 
 
 class Renderer(NbElementRenderer):
@@ -17,10 +20,24 @@ class Renderer(NbElementRenderer):
             images[0]["alt"] = alt
         return images
 
+    def render_unhandled(self, data: MimeData) -> Any:
+        """A moving figure's form for JupyterLab is of no use here, and deserves no warning."""
+        return [] if data.mime_type == PLOTLY else super().render_unhandled(data)
+
+
+def add_plotly(app: Any, _page: str, _template: str, context: dict[str, Any], _tree: Any) -> None:
+    """Give a page with a moving figure the one shared copy of the installed plotly's script."""
+    if MARK in context.get("body", ""):
+        script = Path(app.outdir, "_static", "plotly.min.js")
+        script.parent.mkdir(parents=True, exist_ok=True)
+        script.write_bytes((files("plotly") / "package_data" / script.name).read_bytes())
+        app.add_js_file(script.name, loading_method="defer")
+
 
 def setup(app: Any) -> dict[str, Any]:
     """Rerun all chapters in each build, since Sphinx cannot tell when the library has changed."""
     app.connect("env-get-outdated", lambda app, env, *_: sorted(env.found_docs))
+    app.connect("html-page-context", add_plotly)
     during_build = ExitStack()
     during_build.enter_context(sharing_studies())
     app.connect("build-finished", lambda *_: during_build.close())

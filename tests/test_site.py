@@ -160,13 +160,50 @@ UNFOLD = """() => {
 }"""
 
 
-def inaccessible(page, theme, **options):
-    page.evaluate("theme => document.documentElement.dataset.theme = theme", theme)
-    ours = {"include": [".bd-article"], "exclude": ["mjx-assistive-mml", "mjx-math"]}
-    results = Axe().run(page, ours, {"resultTypes": ["violations"], **options})
-    for fault in results.response["violations"]:
-        if fault["impact"] in ("serious", "critical"):
-            for node in fault["nodes"][:3]:
+# axe takes minutes over the thousands of nodes in math and code. So each formula becomes a box of
+# its size, and contrast is measured on one of each kind of text, a kind being its chain of styles.
+THIN = """() => {
+  const formulas = [...document.querySelectorAll("mjx-math")].map(m => [m, m.offsetWidth]);
+  for (const [math, width] of formulas) {
+    math.style.width = `${width}px`;
+    math.replaceChildren("x");
+  }
+  document.querySelectorAll("mjx-assistive-mml").forEach(math => math.replaceChildren("x"));
+  const kind = part => part.matches(".bd-article") ? "" : [kind(part.parentElement), part.tagName,
+    part.getAttribute("class"), part.getAttribute("style"), part.rowIndex % 2].join();
+  const seen = new Set();
+  for (const part of document.querySelectorAll(".bd-article :not(script, mjx-container *)")) {
+    const worded = [...part.childNodes].some(node => node.nodeType === 3 && /\\w/.test(node.data));
+    if (worded && !seen.has(kind(part))) {
+      seen.add(kind(part));
+      part.dataset.sample = "";
+    } else if (part.matches("pre span") && !part.children.length) {
+      part.replaceWith(part.textContent);
+    }
+  }
+}"""
+
+
+def inaccessible(page):
+    page.evaluate(THIN)
+    page.evaluate(Axe().axe_script)
+    contrast = {"runOnly": ["color-contrast", "link-in-text-block"]}
+    others = {"rules": {rule: {"enabled": False} for rule in contrast["runOnly"]}}
+    # The themes differ only in colour.
+    for theme, part, rules in (
+        ("light", ".bd-article", others),
+        ("light", ".bd-article [data-sample], .bd-article h1", contrast),
+        ("dark", ".bd-article [data-sample], .bd-article h1", contrast),
+    ):
+        faults = page.evaluate(
+            """async ([theme, part, options]) => {
+              document.documentElement.dataset.theme = theme;
+              return (await axe.run(part, options)).violations;
+            }""",
+            [theme, part, rules | {"resultTypes": ["violations"], "preload": False}],
+        )
+        for fault in faults:
+            for node in fault["nodes"] if fault["impact"] in ("serious", "critical") else ():
                 yield f"{theme}, {fault['id']}: {node['html'][:120]} {node['failureSummary']}"
 
 
@@ -180,9 +217,7 @@ def test_a_page_is_sound(visit, base, name):
     faults += broken_links(page, base)
     if (weight := page.evaluate(WEIGHT)) >= 3e6:
         faults.append(f"the page weighs {weight / 1e6:.1f} MB")
-    faults += inaccessible(page, "light")
-    # The themes differ only in colour.
-    faults += inaccessible(page, "dark", runOnly=["color-contrast", "link-in-text-block"])
+    faults += inaccessible(page)
     assert not faults, "\n".join(faults)
 
 

@@ -129,7 +129,8 @@ class RobustCAPS(Controller):
 
     A run's table gains ``sigma``, ``gain`` (b, once the probe is over) and ``w1``, ``w2``, ....
     The fuzzy controller owes its accuracy to adapting all the time, so its frozen ``policy`` is
-    much worse than its run.
+    much worse than its run. The linear one can chatter in bursts while it tracks on a plant that
+    is far from linear.
 
     Parameters
     ----------

@@ -19,6 +19,12 @@ _MACHINERY = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 _READERS = "a reader's function"
 
+# Sets, and not marks on the functions: a mark would travel to a worker that never registered them.
+#: Equations that need no snapshot, because their globals never change.
+FINAL: set[Any] = set()
+#: Equations that run a reader's code.
+READERS: set[Any] = set()
+
 
 def equation(function: F) -> F:
     """Mark a plain function as one that compiled code may call. It stays a plain function."""
@@ -28,7 +34,8 @@ def equation(function: F) -> F:
 
 def final(function: F) -> F:
     """Note that a function needs no snapshot if it is the library's, whose globals never change."""
-    function.is_final = str(function.__module__).startswith("capslib.")  # type: ignore[attr-defined]
+    if str(function.__module__).startswith("capslib."):
+        FINAL.add(function)
     return function
 
 
@@ -42,18 +49,14 @@ def kernel(function: F) -> F:
     There is no ``fastmath``: each operation rounds as written, so a run gives the same bits
     on any processor, in any batch, compiled or not.
     """
-    function.__qualname__ = f"{function.__name__}_{fingerprint(function)}"
+    parts = list(_reachable(function, set()))
+    digest = hashlib.sha256(_MACHINERY + "\n".join(parts).encode())
+    function.__qualname__ = f"{function.__name__}_{digest.hexdigest()[:16]}"
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
-    if not numba.config.DISABLE_JIT and _READERS not in _reachable(function, set()):
+    if not numba.config.DISABLE_JIT and _READERS not in parts:
         with suppress(RuntimeError):  # raised where no folder can be written
             compiled.enable_caching()
     return cast(F, compiled)
-
-
-def fingerprint(function: Callable[..., Any]) -> str:
-    """A hash of a function together with all that it refers to."""
-    text = "\n".join(_reachable(function, set()))
-    return hashlib.sha256(_MACHINERY + text.encode()).hexdigest()[:16]
 
 
 def is_plain(thing: object) -> bool:
@@ -79,7 +82,7 @@ def names_in(code: CodeType) -> set[str]:
 def _reachable(thing: Any, seen: set[object], names: frozenset[str] = frozenset()) -> Iterator[str]:
     thing = getattr(thing, "py_func", thing) if callable(thing) else thing
     if isinstance(thing, FunctionType) and (is_plain(thing) or not seen):
-        yield _READERS if getattr(thing, "is_readers", False) else thing.__name__
+        yield _READERS if thing in READERS else thing.__name__
         if thing not in seen:
             seen.add(thing)
             for code in _nested(thing.__code__):

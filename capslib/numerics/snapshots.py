@@ -18,21 +18,22 @@ from typing import Any
 
 import numpy as np
 
-from capslib.numerics.compiling import equation, is_plain, names_in
+from capslib.numerics.compiling import FINAL, READERS, equation, is_plain, names_in
 
 _snapshots: dict[tuple[Any, ...], "_Snapshot"] = {}
 
 
 def snapshot(function: Callable[..., Any]) -> Any:
     """An equation that does what the function does now. The library's own come back as they are."""
-    if getattr(function, "is_final", False):
+    if function in FINAL:
         return function
     new = _Snapshot(getattr(function, "py_func", function))
     key = tuple(new.facts)
     if key not in _snapshots:
         for copy in new.functions.values():
             equation(copy)
-            copy.is_final = copy.is_readers = True
+            FINAL.add(copy)
+            READERS.add(copy)
     return _snapshots.setdefault(key, new).result
 
 
@@ -82,7 +83,7 @@ class _Snapshot:
             vars(module).update(vars(value) | self._entries(vars(value), used, used))
             return module
         value = getattr(value, "py_func", value) if callable(value) else value  # compiled already
-        if is_plain(value) and not getattr(value, "is_final", False):
+        if is_plain(value) and value not in FINAL:
             return self._function(value)
         if isinstance(value, tuple):
             self.facts.append((type(value), len(value)))

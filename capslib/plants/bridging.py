@@ -10,7 +10,7 @@ import numpy as np
 from numba.extending import overload
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
-from capslib.numerics.compiling import equation
+from capslib.numerics.compiling import READERS, equation
 from capslib.numerics.vectors import Vector, flatten
 
 
@@ -68,7 +68,7 @@ def calling_python(evaluate: Callable[..., Vector], states: int) -> Any:
             result = _call_back(key, state, u)
         return result
 
-    dynamics.is_readers = True  # type: ignore[attr-defined]
+    READERS.add(dynamics)
     return evaluate if numba.config.DISABLE_JIT else dynamics
 
 

@@ -13,7 +13,7 @@ from capslib.plots.style import Figure, canvas
 
 
 def _text(value: Any) -> str:
-    text = f"{value:.4g}" if isinstance(value, Real) and not isinstance(value, bool) else str(value)
+    text = f"{value:g}" if isinstance(value, Real) and not isinstance(value, bool) else str(value)
     return text.replace("$", r"\$")
 
 

@@ -48,7 +48,7 @@ def trajectory(
         state.set_title("The last trial", loc="left", fontsize=10)
     draw_state(state, table, name, units[name], label=name)
     state.set_xlabel("")
-    state.legend(loc="upper right", ncols=2)
+    state.legend(loc="lower right", bbox_to_anchor=(1, 0.97), ncols=2, frameon=False)
     force.sharex(state)
     force.step(table["time"], table["u"], where="post", color=ORANGE, linewidth=0.8)
     force.set(xlabel="time (s)", ylabel=_label("u", units["u"]))

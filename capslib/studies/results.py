@@ -19,6 +19,8 @@ from capslib.tasks import SetPoint, Task
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from capslib.plots.frames import Moving
+
 
 @dataclass(frozen=True, eq=False)
 class Run:
@@ -98,6 +100,10 @@ class Run:
         lengths = [trial.steps for trial in self.history] if "trials" in self.outcome else None
         shown = table if steps is None else table[: steps + 1]
         return trajectory(shown, name, task.plant.units, lengths)
+
+    def animate(self, steps: int | None = None) -> "Moving":
+        """The cart-pole in the last trial, or in its first steps. See `Trial.animate`."""
+        return self._last().animate(steps)
 
     def __repr__(self) -> str:
         facts = (

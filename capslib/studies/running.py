@@ -2,7 +2,6 @@
 
 from typing import Annotated, Any
 
-import capslib
 from capslib.methods import Method
 from capslib.settings import Within, checked
 from capslib.studies.results import Run, Study, replay
@@ -82,11 +81,9 @@ def check_pair(method: Any, task: Task) -> Task:
             raise TypeError(f"{name} must be a {name}, such as {example}, not {value!r}")
     if not isinstance(task, method.tasks):
         can = " or ".join(kind.__name__ for kind in method.tasks)
-        public = {name: getattr(capslib, name) for name in capslib.__all__ if name != "Policy"}
-        able = [k for k, kind in public.items() if isinstance(task, getattr(kind, "tasks", ()))]
         raise ValueError(
             f"{type(method).__name__} cannot do {type(task).__name__}; it can do {can}. "
-            f"For {type(task).__name__}, use {', '.join(able)}"
+            f"For {type(task).__name__}, try {task.suited}"
         )
     current: Task = task.current()
     _ = current.rules, current.integrate  # a plant then compiles once, and not in each thread

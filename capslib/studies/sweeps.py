@@ -41,7 +41,8 @@ class Sweep:
         tables = [table_of(result) for _, result in self.cells]
         grid = pd.DataFrame([values for values, _ in self.cells], columns=self.names)
         repeated = grid.loc[grid.index.repeat(list(map(len, tables)))].reset_index(drop=True)
-        return repeated.join(pd.concat(tables).reset_index(), rsuffix="_result")
+        results = pd.concat(tables).reset_index().rename(columns={k: f"{k}_result" for k in grid})
+        return pd.concat([repeated, results], axis=1)
 
     def to_pandas(self) -> pd.DataFrame:
         """A row a run: the swept settings, ``run``, and the columns of a study's table."""

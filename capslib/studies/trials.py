@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,13 @@ from capslib.methods import Agent, Learner, Policy
 from capslib.numerics.snapshots import snapshot
 from capslib.numerics.unrolling import leaves, shaped
 from capslib.numerics.vectors import Array, Vector, as_matrix
-from capslib.settings import checked
+from capslib.plants.cartpole import CartPole
+from capslib.settings import Within, checked
 from capslib.studies.loop import FAILED_AT, STATE, Recording, begin, record
 from capslib.tasks import Task
+
+if TYPE_CHECKING:
+    from capslib.plots.frames import Moving
 
 #: Most trials fail within this many steps, and are quicker run alone than in a batch.
 GLANCE = 600
@@ -54,7 +58,8 @@ class Trial:
         """
         task, states, (told, truth, *_) = self.task, self.task.plant.states, self._replay()
         columns = np.column_stack([truth[:, :-1], told[:, len(states) : -1]])
-        table = pd.DataFrame(columns, columns=[*states, "u", *self.agent.shown])
+        shown = (f"{k}_shown" if k in task.plant.signals else k for k in self.agent.shown)
+        table = pd.DataFrame(columns, columns=[*states, "u", *shown])
         for name in task.sensor_noise or ():
             table[f"{name}_seen"] = told[:, states.index(name)]
         if task.delay or task.force_noise:
@@ -66,6 +71,21 @@ class Trial:
             if (goal := task.goals[: len(table)] @ task.plant.signals[name]).any():
                 table[f"{name}_goal"] = goal
         return table
+
+    def animate(self, steps: int | None = None) -> "Moving":
+        """The cart-pole beside its angle. A notebook plays it, and ``.save("x.gif")`` writes it.
+
+        A trial of over 10 s is played faster than life; ``steps`` shows only its first steps.
+        """
+        from capslib.plots.moving import cart_poles
+
+        plant = self.task.plant
+        if not isinstance(plant, CartPole):
+            raise TypeError("animate() can draw only a CartPole; for this plant use run.plot()")
+        rows = None if steps is None else checked("steps", steps, Annotated[int, Within(1)]) + 1
+        alt = "A moving cart-pole, beside its angle against time."
+        limit = getattr(self.task, "bounds", {}).get("theta")
+        return cart_poles(alt, {"": self.to_pandas()[:rows]}, 2 * plant.half_length, limit)
 
     @property
     def policy(self) -> Policy:

@@ -53,6 +53,7 @@ class Balance(Task):
     bounds: Mapping[str, float] = BY_PLANT
     restart: Literal["random", "same"] = "random"
 
+    suited: ClassVar[str] = "FittedCritic, ADHDP or QLearning"
     stops: ClassVar[bool] = True
     drive: ClassVar[Any] = staticmethod(push)
 

@@ -131,6 +131,7 @@ class Task(Settings):
     force_noise: NonNegative = 0.0
     delay: Annotated[int, Within(0, 32)] = 0
 
+    suited: ClassVar[str] = "LQR"  # methods to suggest
     stops: ClassVar[bool] = False
     drive: ClassVar[Any] = staticmethod(clip)
     cost: ClassVar[Any] = staticmethod(no_cost)
@@ -168,7 +169,9 @@ class Task(Settings):
         self._check()
         self._check_against_limits()
         for state in self._probes():
-            plant.evaluate(tuple(state.tolist()), 0.0)
+            rates = plant.evaluate(tuple(state.tolist()), 0.0)
+            if not state.any() and not np.isfinite(rates).all():
+                raise ValueError(f"the plant's function is not finite at rest: it returns {rates}")
 
     def _check_against_limits(self) -> None:
         for name, bound in self._bounds().items():
@@ -223,6 +226,10 @@ class Task(Settings):
         """The ends of the named ranges, and the matrix from them to the least state that fits."""
         signals, states = self.plant.signals, self.plant.states
         names = states if self.start.keys() <= set(states) else tuple(self.start)
+        if names != states:  # outputs that are not named start at zero too, if they can
+            for name in self.plant.outputs:
+                if np.linalg.matrix_rank([signals[k] for k in (*names, name)]) > len(names):
+                    names = (*names, name)
         rows = np.array([signals[name] for name in names])
         if np.linalg.matrix_rank(rows) < len(rows):
             raise ValueError(f"start names {names}, which cannot be set independently")

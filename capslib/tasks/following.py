@@ -56,6 +56,7 @@ class SetPoint(Task):
     tolerance: Positive | None = None
     scored_share: Annotated[float, Within(0, 1, open=True)] = 0.5
 
+    suited: ClassVar[str] = "RobustCAPS, CAPS or LQR"
     cost: ClassVar[Any] = staticmethod(late_squared_error)
 
     def _defaults(self) -> dict[str, Any]:

@@ -48,6 +48,7 @@ class Regulate(Task):
     R: Positive = 1.0
     region: Mapping[str, Any] | None = None
 
+    suited: ClassVar[str] = "HDP, DHP, GDHP, FittedCritic or LQR"
     cost: ClassVar[Any] = staticmethod(quadratic_cost)
 
     def _defaults(self) -> dict[str, Any]:

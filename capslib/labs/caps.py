@@ -1,0 +1,134 @@
+"""The checks for the lab "Write the CAPS rule", and a loop in which to try the rule."""
+
+import math
+from functools import partial
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from capslib.caps import rule
+from capslib.labs.checking import Function, compare
+from capslib.numerics.vectors import Array
+from capslib.plants.cartpole import CartPole
+from capslib.plants.integrators import rk4
+from capslib.tasks import SetPoint
+
+DT, MAX_FORCE = 0.01, 20.0
+_TUNING = rule.CAPS().agent(SetPoint()).settings
+_ERRORS = np.array([[0.5, 0.1], [-0.2, 0.7], [0.03, -0.04]])
+
+
+class Memory(NamedTuple):
+    """What the controller carries from one step to the next."""
+
+    weights: Array
+    error: Array  # the error from which the last force was made
+    u: float  # the last force
+    delta_u: float  # the last force minus the one before it
+    distance: float  # D of the force before the last
+
+
+def drive(act: Function, plant: CartPole, start: float, seconds: float) -> Array:
+    """Run ``act(memory, error)`` from rest at an angle. A row a step: θ, its rate, u, w1, w2."""
+    state, params = (float(start), 0.0, 0.0, 0.0), plant.params
+    memory = Memory(np.zeros(2), np.array(state[:2]), 0.0, 0.0, abs(start))
+    rows = np.zeros((round(seconds / DT) + 1, 5))
+    rows[0, 0] = start
+    for row in rows[1:]:
+        state = rk4(plant.dynamics, state, float(memory.u), params, DT)  # type: ignore[assignment]
+        memory = act(memory, np.array(state[:2]))
+        row[:] = (*state[:2], memory.u, *memory.weights)
+    return rows
+
+
+def _distance(error: Array, u: float, alpha: float) -> float:
+    return rule.distance(tuple(error), u, alpha)
+
+
+def check_distance(function: Function) -> None:
+    """Check ``distance(error, u, alpha)``."""
+    d = _distance
+    mistakes: dict[str, Function] = {
+        "You forgot the square root.": lambda *a: d(*a) ** 2,
+        "That is P, half the square of D. Return D.": lambda *a: d(*a) ** 2 / 2,
+        "You left out the price of the force, alpha u².": lambda e, u, a: d(e, u, 0),
+        "The force must be squared.": lambda e, u, a: math.sqrt(e @ e + a * u),
+        "You left out the rate, the error's second entry.": lambda e, u, a: d(e[:1], u, a),
+    }
+    compare(function, [*product(_ERRORS, (3.0, 20.0), (0.01,))], d, mistakes)
+
+
+def check_slope(function: Function) -> None:
+    """Check ``slope(delta_d, delta_u)``."""
+
+    def right(delta_d: float, delta_u: float, **changes: Any) -> float:
+        return rule.slope(delta_d, delta_u, _TUNING._replace(**changes))
+
+    mistakes: dict[str, Function] = {
+        "Your slope has the wrong sign.": lambda *a: -right(*a),
+        "When Δu = 0 its sign counts as +1, or the weights never leave zero.": partial(
+            right, sign_at_zero=0.0
+        ),
+        "That is the raw ratio of rule (15). Keep only its sign.": partial(right, raw=True),
+        "You ignored Δu: the sign of a ratio depends on both parts.": lambda d, u: right(d, 1.0),
+    }
+    compare(function, [*product((0.3, -0.02), (2.0, -0.5, 0.0))], right, mistakes)
+
+
+def check_detector(function: Function) -> None:
+    """Check ``detector(delta_d)``."""
+    mistakes: dict[str, Function] = {
+        "Your detector fires when things get better. A larger D is worse.": lambda d: d < 0,
+        "A D that has not changed is no failure.": lambda d: d >= 0,
+    }
+    compare(function, [(0.2,), (-0.2,), (0.0,)], lambda d: rule.detector(d, _TUNING), mistakes)
+
+
+def _change(f: float, d: float, slope: float, phi: Array, eta: float, dt: float) -> Array:
+    return np.array(rule.weight_change(f, d, slope, tuple(phi), _TUNING._replace(eta=eta, dt=dt)))
+
+
+def check_weight_change(function: Function) -> None:
+    """Check ``weight_change(f, d, dd_du, phi, eta, dt)``."""
+
+    def without(index: int) -> Function:
+        return lambda *a: _change(*a[:index], 1.0, *a[index + 1 :])  # type: ignore[call-arg]
+
+    mistakes: dict[str, Function] = {
+        "Your step has the wrong sign: it goes up the gradient.": lambda *a: -_change(*a),
+        "You forgot the detector's output f.": without(0),
+        "You forgot the factor D, which is ∂P/∂D.": without(1),
+        "You forgot the slope ∂D/∂u.": without(2),
+        "You forgot the learning rate eta.": without(4),
+        "You forgot the factor dt.": without(5),
+    }
+    cases = product((1.0, 0.0), (0.6,), (1.0, -1.0), _ERRORS, (300.0,), (0.02,))
+    compare(function, [*cases], _change, mistakes)
+
+
+def _act(last: Memory, error: Array, eta: float, alpha: float, slip: str = "") -> Memory:
+    d = _distance(last.error if slip == "judged" else error, last.u, alpha)
+    f = rule.detector(d - last.distance, _TUNING)
+    slope = rule.slope(d - last.distance, last.delta_u, _TUNING)
+    weights = last.weights + _change(f, d, slope, error if slip == "phi" else last.error, eta, DT)
+    wanted = float((last.weights if slip == "weights" else weights) @ error)
+    u = wanted if slip == "clip" else min(max(wanted, -MAX_FORCE), MAX_FORCE)
+    return Memory(weights, error, u, (wanted if slip == "delta" else u) - last.u, d)
+
+
+def check_act(function: Function) -> None:
+    """Check ``act(last, error, eta, alpha)``."""
+    slips = {
+        "You judged the last force by the old error. Use the error that it led to.": "judged",
+        "You updated with the new features. The last force was made from `last.error`.": "phi",
+        "You made the force from the old weights. Update them first.": "weights",
+        "You did not clip the force to ±20 N.": "clip",
+        "Take Δu between the clipped forces, which are what the cart felt.": "delta",
+    }
+    memories = [
+        Memory(np.array([9.0, 2.0]), np.array([0.4, 0.3]), 4.2, delta_u, distance)
+        for delta_u, distance in product((0.5, -0.5), (0.1, 2.0))
+    ]
+    mistakes = {message: partial(_act, slip=slip) for message, slip in slips.items()}
+    compare(function, [*product(memories, _ERRORS, (9000.0,), (1e-3,))], _act, mistakes)
