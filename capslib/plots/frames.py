@@ -211,15 +211,15 @@ class Moving:
         rows, columns, _ = self._shape()
         layout: dict[str, Any] = {"annotations": []}
         for k, panel in enumerate(self.panels):
-            row, column = divmod(k, 2)
-            across = [0, 1] if columns == 1 else [[0, 0.36], [0.54, 1]][column]
+            (row, column), tag = divmod(k, 2), k + 1 if k else ""
+            across = [0, 1] if columns == 1 else [[0, 0.4], [0.56, 1]][column]
             top, gap = 1 - row / rows, 0.0 if rows == 1 else 0.15 / rows
             up = [top - 1 / rows + (row < rows - 1) * gap, top - (row > 0) * gap]
             for j, (axis, other, domain) in enumerate((("x", "y", across), ("y", "x", up))):
                 named = panel.labels and (axis == "y" or row == rows - 1)
-                layout[f"{axis}axis{k + 1 if k else ''}"] = {
+                layout[f"{axis}axis{tag}"] = {
                     "domain": domain,
-                    "anchor": f"{other}{k + 1}",
+                    "anchor": f"{other}{tag}",
                     "range": [float(end) for end in panel[j]],
                     "visible": bool(panel.labels),
                     "title": {"text": named and panel.labels and panel.labels[j], "standoff": 4},
@@ -228,7 +228,7 @@ class Moving:
                     "gridcolor": "#E8E8E8",
                     "linecolor": INK,
                     "constrain": "domain",
-                } | ({"scaleanchor": f"x{k + 1}"} if axis == "y" and not panel.labels else {})
+                } | ({"scaleanchor": f"x{tag}"} if axis == "y" and not panel.labels else {})
             place = {"x": sum(across) / 2, "y": up[1], "xref": "paper", "yref": "paper"}
             align = {"xanchor": "center", "yanchor": "bottom", "showarrow": False}
             layout["annotations"].append({"text": panel.title or " "} | place | align)
@@ -266,7 +266,7 @@ class Moving:
         }
         layout = self._axes() | {
             "height": round(100 * self._shape()[2]) + 90,
-            "margin": {"l": 50 if self.panels[0].labels else 32, "r": 12, "t": 32, "b": 115},
+            "margin": {"l": 58 if self.panels[0].labels else 32, "r": 12, "t": 32, "b": 115},
             "paper_bgcolor": "white",
             "plot_bgcolor": "white",
             "font": {"color": INK, "size": 12},

@@ -77,11 +77,15 @@ def cart_poles(
             frame += [(2 * k, line) for line in _cart(theta, x, length)]
             frame.append((2 * k + 1, Line([time], [math.degrees(theta)], ORANGE)))
     labels = [f"t = {clock[int(step)]:,.2f} s" for step in steps]
-    return Moving(alt, panels, frames, labels, seconds=max(0.02, min(end, 10) / len(steps)))
+    seconds = max(0.02, min(end, 10) / len(steps))
+    return Moving(alt, panels, frames, labels, len(steps) // 4, seconds)
 
 
 def angle_slider(alt: str, cases: Mapping[str, Mapping[str, pd.DataFrame]], first: int) -> Moving:
-    """For each case, the angle in each of some named runs, until the pole is down."""
+    """For each case, the angle in each of some named runs, until the pole is down.
+
+    Every other case also stays in the background, pale, so that the still picture shows a family.
+    """
     frames: list[Frame] = []
     for tables in cases.values():
         frames.append([])
@@ -93,7 +97,13 @@ def angle_slider(alt: str, cases: Mapping[str, Mapping[str, pd.DataFrame]], firs
             frames[-1].append((0, line))
     end = max(table["time"].max() for tables in cases.values() for table in tables.values())
     goal = Line([0, end], [0, 0], GREY, 1, dashed=True, name="goal")
-    return Moving(alt, [Panel((0, end), (-90, 90), ANGLE, "", [goal])], frames, list(cases), first)
+    others = [
+        Line(line.x[::2], line.y[::2], pale, 0.7)
+        for frame in frames[::2]
+        for (_, line), pale in zip(frame, ("#C6DFEE", "#F6DBC6"), strict=False)
+    ]
+    panel = Panel((0, end), (-90, 90), ANGLE, "", [*others, goal])
+    return Moving(alt, [panel], frames, list(cases), first)
 
 
 def zero_line(x: Any, y: Any, z: Any, name: str) -> Line:
