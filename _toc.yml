@@ -5,6 +5,7 @@ parts:
     chapters:
       - file: book/cart-pole
       - file: book/dynamic-programming
+      - file: book/tables-and-traces
   - caption: Naba's CAPS
     chapters:
       - file: book/caps-derived
@@ -22,7 +23,18 @@ parts:
     chapters:
       - file: book/robust-caps
       - file: book/fitted-critic
+  - caption: The family, and your own problem
+    chapters:
+      - file: book/critic-family
+      - file: book/exact-answers
+      - file: book/your-own-plant
       - file: book/side-by-side
+      - file: book/sweeps
+  - caption: Teaching
+    chapters:
+      - file: book/labs
+      - file: book/instructors
+      - file: book/glossary
   - caption: Reference
     chapters:
       - file: book/rerunning
