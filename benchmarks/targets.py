@@ -1,74 +1,98 @@
-"""Measure the project's time and memory targets, and write the book's performance page."""
+"""Whole commands, each in a new process."""
 
 import os
-import platform
+import statistics
 import subprocess
 import sys
-import time
+from importlib.util import find_spec
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
-import pandas as pd
-from joblib import cpu_count
+from timing import at_most, table
 
-import capslib as cl
+ROOT = Path(__file__).resolve().parent.parent
+PYTHON = (sys.executable, "-c")
+CAPSLIB = (*PYTHON, "from capslib.cli import main; raise SystemExit(main())")
+PLOT = """import io, capslib as cl
+cl.simulate(cl.CAPS(), cl.SetPoint()).plot().savefig(io.BytesIO())"""
+MANY = """import capslib as cl
+task = cl.SetPoint(start={{"theta": (-0.5, 0.5)}})
+cl.study(cl.CAPS(), task, runs={runs}).to_pandas()"""
 
-ROOT = Path(__file__).parent.parent
-CAPSLIB = Path(sys.executable).with_name("capslib")
-
-
-def command(*words: str | Path, cache: str) -> tuple[float, float]:
-    """The seconds that a command takes, and the peak megabytes of its largest process."""
-    start = time.perf_counter()
-    environment = os.environ | {"NUMBA_CACHE_DIR": cache}
-    job = subprocess.Popen(words, cwd=ROOT, env=environment, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(job.pid, 0)
-    if status:
-        raise SystemExit(f"{words} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
-
-
-def liu_seconds() -> float:
-    """The median time of the paper's 100 runs over five seeds, once compiled."""
-    cl.study(cl.ADHDP(), cl.Balance(), runs=8)
-    times = []
-    for seed in range(5):
-        start = time.perf_counter()
-        cl.study(cl.ADHDP(), cl.Balance(), runs=100, seed=seed)
-        times.append(time.perf_counter() - start)
-    return sorted(times)[2]
+# A child's peak memory counts its parent's too, so a small process stands between.
+WATCH = """import os, subprocess, sys, time
+start = time.perf_counter()
+job = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL)
+_, status, usage = os.wait4(job.pid, 0)
+print(time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+sys.exit(status != 0)"""
 
 
-def main() -> None:
-    with TemporaryDirectory() as scratch:
-        reproduce, _ = command(CAPSLIB, "reproduce", "--out", scratch, cache=f"{scratch}/1")
-        book, memory = command(CAPSLIB, "build", "--out", scratch, cache=f"{scratch}/2")
-        test, _ = command("make", "test", cache=f"{scratch}/3")
-    rows = [
-        ("Liu's 100 runs, once compiled (median of five seeds)", liu_seconds(), 5, "s"),
-        ("`capslib reproduce`", reproduce, 90, "s"),
-        ("`make book`, after set-up", book, 300, "s"),
-        ("`make test`, after set-up", test, 600, "s"),
-        ("Peak memory of any chapter, or of the build itself", memory, 1000, "MB"),
-    ]
-    table = pd.DataFrame(
-        [
-            (name, f"{x:.3g} {unit}", f"{aim} {unit}", f"{x / aim:.2f}")
-            for name, x, aim, unit in rows
-        ],
-        columns=["Work", "Measured", "Target", "Ratio"],
+class Cost(NamedTuple):
+    """A command's time, and the peak memory of its largest process."""
+
+    seconds: float
+    megabytes: float
+
+
+def command(*words: str | Path, cache: Path) -> Cost:
+    """Run a command with this folder as numba's cache."""
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(cache)}
+    job = subprocess.run(
+        [*PYTHON, WATCH, *words], cwd=ROOT, env=environment, stdout=subprocess.PIPE
     )
-    page = f"""# Performance
-
-`make benchmark` wrote this page, in one run on {cpu_count()} {platform.machine()} cores under
-{platform.system()}, with Python {platform.python_version()}. Times are by the wall clock. Each
-command starts with an empty numba cache, so its time includes compiling.
-
-{table.to_markdown(index=False, disable_numparse=True)}
-"""
-    (ROOT / "book" / "performance.md").write_text(page, encoding="utf-8")
-    print(page)
+    if job.returncode:
+        raise SystemExit(f"{words} failed")
+    seconds, peak = map(float, job.stdout.split())
+    return Cost(seconds, peak / 1e6)
 
 
-if __name__ == "__main__":
-    main()
+def _rows(*entries: tuple[str, float, float | None, str]) -> list[dict[str, str]]:
+    return [{"Work": name} | at_most(*measured) for name, *measured in entries]
+
+
+def everyday(quick: bool, scratch: Path, liu: dict[str, str]) -> str:
+    cache, runs, repeats = scratch / "everyday", *((1000, 1) if quick else (1_000_000, 3))
+
+    def median(*words: str) -> float:
+        return statistics.median(command(*words, cache=cache).seconds for _ in range(repeats))
+
+    cold, warm = command(*PYTHON, PLOT, cache=cache).seconds, median(*PYTHON, PLOT)
+    many = command(*PYTHON, MANY.format(runs=runs), cache=cache)
+    rows = _rows(
+        ("`capslib --help`", median(*CAPSLIB, "--help"), 0.3, "s"),
+        ("The first CAPS plot, with an empty numba cache", cold, 10, "s"),
+        ("The first CAPS plot, in a later process", warm, 2, "s"),
+        (f"{runs:,} CAPS runs", many.seconds, None, "s"),
+        (f"Peak memory of {runs:,} CAPS runs", many.megabytes, 1000, "MB"),
+    )
+    note = "\n\n`capslib run` was not timed, because the `book` extra was not installed."
+    if find_spec("papermill") and find_spec("jupyter_book"):
+        words = (*CAPSLIB, "run", "caps-set-point", "--out", scratch / "rerun.ipynb")
+        rows += _rows(
+            ("`capslib run caps-set-point`", command(*words, cache=cache).seconds, None, "s")
+        )
+        note = ""
+    return f"""## Everyday use
+
+Each row but the first is a new process, timed from start to exit. They share one numba cache, which
+is empty at first. A plot includes drawing it as a PNG.
+
+{table([liu, *rows])}{note}"""
+
+
+def project(scratch: Path) -> str:
+    reproduce = command(*CAPSLIB, "reproduce", "--out", scratch / "results", cache=scratch / "1")
+    book = command(*CAPSLIB, "build", "--out", scratch / "site", cache=scratch / "2")
+    test = command("make", "test", cache=scratch / "3")
+    rows = _rows(
+        ("`capslib reproduce`", reproduce.seconds, 90, "s"),
+        ("`make book`, after set-up", book.seconds / 60, 8, "min"),
+        ("`make test`, after set-up", test.seconds / 60, 15, "min"),
+        ("Peak memory of any chapter, or of the build itself", book.megabytes, 1000, "MB"),
+    )
+    return f"""## The whole project
+
+Each command starts with an empty numba cache, so its time includes compiling.
+
+{table(rows)}"""

@@ -1,0 +1,60 @@
+"""Clocks, and the words for what they measure."""
+
+import statistics
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+
+class Timed(NamedTuple):
+    """How long some work took, and what it returned."""
+
+    seconds: float
+    result: Any
+
+
+def once(work: Callable[..., Any], *args: Any, **options: Any) -> Timed:
+    """Time one call by the wall clock."""
+    start = time.perf_counter()
+    result = work(*args, **options)
+    return Timed(time.perf_counter() - start, result)
+
+
+def timed(work: Callable[..., Any], *args: Any, **options: Any) -> Timed:
+    """The median of five calls, or of as many as begin within half a second."""
+    calls = [once(work, *args, **options)]
+    while len(calls) < 5 and sum(call.seconds for call in calls) < 0.5:
+        calls.append(once(work, *args, **options))
+    return Timed(statistics.median(call.seconds for call in calls), calls[0].result)
+
+
+def figure(value: float) -> str:
+    """Three significant digits, with no exponent."""
+    return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}".rstrip(".")
+
+
+def span(seconds: float) -> str:
+    """A time, in a unit that suits it."""
+    return f"{figure(seconds)} s" if seconds >= 1 else f"{figure(1000 * seconds)} ms"
+
+
+def at_least(ratio: float, target: float) -> dict[str, str]:
+    """The columns for a ratio that should reach its target."""
+    verdict = "met" if ratio >= target else "missed"
+    return {"Ratio": f"{figure(ratio)}×", "Target": f"{target:g}×", "Verdict": verdict}
+
+
+def at_most(value: float, target: float | None, unit: str) -> dict[str, str]:
+    """The columns for a figure that should stay within its target, if it has one."""
+    row = {"Measured": f"{figure(value)} {unit}".replace(" ×", "×"), "Target": "", "Verdict": ""}
+    if target is not None:
+        row["Target"] = f"{target:,g} {unit}".replace(" ×", "×")
+        row["Verdict"] = "met" if value <= target else "missed"
+    return row
+
+
+def table(rows: list[dict[str, str]]) -> str:
+    """Rows of text as a Markdown table."""
+    return pd.DataFrame(rows).fillna("").to_markdown(index=False, disable_numparse=True)
