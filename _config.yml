@@ -40,6 +40,7 @@ sphinx:
     autodoc_member_order: bysource
     autodoc_typehints: none
     html_css_files: [book.css]
+    html_domain_indices: false
     html_js_files: [book.js]
     html_static_path: [book/_static]
     jblatex_load_imgconverter: false
@@ -53,6 +54,7 @@ sphinx:
       printindex: ""
       releasename: ""
       preamble: \usepackage{print}
+      tableofcontents: \sphinxtableofcontents\chapter*{Introduction}\markboth{Introduction}{Introduction}
     latex_table_style: [booktabs]
     myst_heading_anchors: 3
     nb_execution_raise_on_error: true

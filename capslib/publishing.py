@@ -31,10 +31,11 @@ def _link_repository(app: Any, config: Any) -> None:
 
 def _offer_pdf(app: Any, page: str, template: str, context: dict[str, Any], tree: Any) -> None:
     """Put the whole book in the download menu, in place of the browser's print of one page."""
-    for group in context["header_buttons"] if app.config.capslib_pdf else ():
+    for group in context.get("header_buttons", ()) if app.config.capslib_pdf else ():
         for button in group.get("buttons", ()):
             if button.get("label") == "download-pdf-button":
                 address = context["pathto"](app.config.capslib_pdf, 1)
+                del button["javascript"]
                 button.update(type="link", url=address, tooltip="Download the whole book")
 
 

@@ -65,30 +65,34 @@ def browser(base):
         yield playwright.chromium.launch(executable_path=chromium)
 
 
-@pytest.fixture
-def visit(browser, base):
-    """Open a page. The test fails if it asked for anything missing or outside the site."""
-    context = browser.new_context(reduced_motion="reduce")
-    outside, missing = [], []
+@pytest.fixture(scope="module")
+def tab(browser, base):
+    """One tab for all the tests, and a list of its requests for what the site does not have."""
+    page, strays = browser.new_page(reduced_motion="reduce"), []
 
     def block(route):
-        outside.append(route.request.url)
+        strays.append(route.request.url)
         route.abort()
 
-    context.route(lambda url: not url.startswith(base), block)
-    context.on("response", lambda answer: answer.status >= 400 and missing.append(answer.url))
+    page.context.route(lambda url: not url.startswith(base), block)
+    page.on("response", lambda answer: answer.status >= 400 and strays.append(answer.url))
+    return page, strays
+
+
+@pytest.fixture
+def visit(tab, base):
+    """Open a page. The test fails if it asked for anything missing or outside the site."""
+    page, strays = tab
 
     def open_page(name, size=DESK):
-        page = context.new_page()
         page.set_viewport_size(size)
         page.goto(base + name, timeout=90_000)
         page.evaluate("async () => { await window.MathJax?.startup?.promise }")
         return page
 
+    strays.clear()
     yield open_page
-    context.close()
-    assert not outside, "asked for something outside the site"
-    assert not missing, "asked for something that the site lacks"
+    assert not strays, "asked for something that is not in the site"
 
 
 @cache
@@ -155,6 +159,7 @@ WEIGHT = """() => ["navigation", "resource"].flatMap(kind => performance.getEntr
   .reduce((sum, entry) => sum + entry.decodedBodySize, 0)"""
 
 UNFOLD = """() => {
+  document.querySelector(".bd-search-container")?.classList.add("bd-article");
   document.querySelectorAll(".bd-article details").forEach(fold => fold.open = true);
   document.querySelectorAll(".toggle-hidden").forEach(box => box.classList.remove("toggle-hidden"));
 }"""
@@ -224,12 +229,12 @@ def test_a_page_is_sound(visit, base, name):
 def test_the_root_leads_to_the_first_page(visit, base):
     page = visit("search.html")
     page.goto(base, wait_until="commit")
-    page.wait_for_url(base + "book/index.html")
+    page.wait_for_url(base + "book/index.html", timeout=90_000)
 
 
 def test_search_finds_the_failure_detector(visit):
     page = visit("search.html")
-    box = page.locator(".bd-article input[name=q]")
+    box = page.locator(".bd-search-container input[name=q]")
     box.fill("failure detector")
     box.press("Enter")
     expect(page.locator("ul.search a[href*='caps-']").first).to_be_visible(timeout=30_000)

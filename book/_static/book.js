@@ -10,5 +10,6 @@ function focusScrollers() {
 
 addEventListener("load", async () => {
   await window.MathJax?.startup?.promise;
-  new ResizeObserver(focusScrollers).observe(document.querySelector(".bd-article"));
+  const article = document.querySelector(".bd-article");
+  if (article) new ResizeObserver(focusScrollers).observe(article);
 });
