@@ -97,7 +97,7 @@ SLIPS = {
         ("error @ error", "error[0] ** 2", "left out the rate"),
         ("error @ error", "error * error", "shape (2,), but it should be a number"),
         ("return ", "", "forget `return`"),
-        ("np.sqrt", "str", "must return numbers"),
+        ("np.sqrt(", "dict(d=", "must return numbers"),
         ("np.sqrt(", "np.sqrt(-", "not finite"),
         ("return ", "return 3 + ", "none of the usual mistakes"),
         ("return ", "error *= 2; return ", "in place"),

@@ -12,7 +12,7 @@ import numpy as np
 
 from capslib.critics import adhdp, networks
 from capslib.critics.actors import network_agent
-from capslib.labs.checking import Function, compare, differences
+from capslib.labs.checking import Function, Mistakes, compare, differences
 from capslib.methods import Agent, Experience, Learner
 from capslib.numerics.vectors import Array, as_matrix
 from capslib.tasks import Balance
@@ -73,7 +73,7 @@ def _descend(loss: Function, net: Net, rate: float) -> Net:
     return net[0] - rate * by_hidden, net[1] - rate * by_v
 
 
-def _rate_mistakes(right: Function) -> dict[str, Function]:
+def _rate_mistakes(right: Function) -> Mistakes:
     """Mistakes in a step of descent whose last argument is the rate."""
     return {
         "Your gradient has the wrong sign: this step climbs.": lambda *a: right(*a[:-1], -a[-1]),
@@ -84,7 +84,7 @@ def _rate_mistakes(right: Function) -> dict[str, Function]:
 
 def check_output(function: Function) -> None:
     """Check ``output(net, z)``."""
-    mistakes: dict[str, Function] = {
+    mistakes: Mistakes = {
         "You forgot the hidden layer's tanh.": lambda net, z: net[1] @ net[0] @ z,
         "The output is linear: do not squash it.": lambda *a: np.tanh(_output(*a)),
     }
@@ -102,7 +102,7 @@ def check_gradients(function: Function) -> None:
         delta = net[1] * slope(h)
         return np.outer(delta, z), h, delta @ net[0]
 
-    mistakes: dict[str, Function] = {
+    mistakes: Mistakes = {
         "You forgot the slope of tanh, 1 − h².": partial(with_slope, lambda h: 1),
         "The slope of tanh is 1 − h², not 1 − h.": partial(with_slope, lambda h: 1 - h),
         "You took tanh twice: h is already tanh(Wz).": partial(

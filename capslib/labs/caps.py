@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from capslib.caps import rule
-from capslib.labs.checking import Function, compare
+from capslib.labs.checking import Function, Mistakes, compare
 from capslib.numerics.vectors import Array
 from capslib.plants.cartpole import CartPole
 from capslib.plants.integrators import rk4
@@ -49,7 +49,7 @@ def _distance(error: Array, u: float, alpha: float) -> float:
 def check_distance(function: Function) -> None:
     """Check ``distance(error, u, alpha)``."""
     d = _distance
-    mistakes: dict[str, Function] = {
+    mistakes: Mistakes = {
         "You forgot the square root.": lambda *a: d(*a) ** 2,
         "That is P, half the square of D. Return D.": lambda *a: d(*a) ** 2 / 2,
         "You left out the price of the force, alpha u².": lambda e, u, a: d(e, u, 0),
@@ -65,7 +65,7 @@ def check_slope(function: Function) -> None:
     def right(delta_d: float, delta_u: float, **changes: Any) -> float:
         return rule.slope(delta_d, delta_u, _TUNING._replace(**changes))
 
-    mistakes: dict[str, Function] = {
+    mistakes: Mistakes = {
         "Your slope has the wrong sign.": lambda *a: -right(*a),
         "When Δu = 0 its sign counts as +1, or the weights never leave zero.": partial(
             right, sign_at_zero=0.0
@@ -78,7 +78,7 @@ def check_slope(function: Function) -> None:
 
 def check_detector(function: Function) -> None:
     """Check ``detector(delta_d)``."""
-    mistakes: dict[str, Function] = {
+    mistakes: Mistakes = {
         "Your detector fires when things get better. A larger D is worse.": lambda d: d < 0,
         "A D that has not changed is no failure.": lambda d: d >= 0,
     }
@@ -95,7 +95,7 @@ def check_weight_change(function: Function) -> None:
     def without(index: int) -> Function:
         return lambda *a: _change(*a[:index], 1.0, *a[index + 1 :])  # type: ignore[call-arg]
 
-    mistakes: dict[str, Function] = {
+    mistakes: Mistakes = {
         "Your step has the wrong sign: it goes up the gradient.": lambda *a: -_change(*a),
         "You forgot the detector's output f.": without(0),
         "You forgot the factor D, which is ∂P/∂D.": without(1),
@@ -131,4 +131,4 @@ def check_act(function: Function) -> None:
         for delta_u, distance in product((0.5, -0.5), (0.1, 2.0))
     ]
     mistakes = {message: partial(_act, slip=slip) for message, slip in slips.items()}
-    compare(function, [*product(memories, _ERRORS, (9000.0,), (1e-3,))], _act, mistakes)
+    compare(function, [*product(memories, _ERRORS, (30000.0,), (1e-3,))], _act, mistakes)

@@ -9,6 +9,7 @@ import numpy as np
 from capslib.numerics.vectors import Array
 
 Function = Callable[..., Any]
+Mistakes = dict[str, Any]  # advice, and a function that makes the mistake
 
 
 class Mistake(AssertionError):

@@ -8,7 +8,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from capslib.labs.checking import Function, Mistake, call, compare
+from capslib.labs.checking import Function, Mistake, Mistakes, call, compare
 from capslib.numerics.vectors import Array
 from capslib.plants.integrators import rk4
 from capslib.plants.plant import Plant
@@ -30,7 +30,7 @@ def check_cost(function: Function) -> None:
     def right(x: Array, u: Array, prices: Array, price: float) -> Array:
         return np.asarray(x**2 @ prices + price * u**2)
 
-    mistakes: dict[str, Function] = {
+    mistakes: Mistakes = {
         "You left out the input's cost.": lambda x, u, q, r: right(x, u, q, 0.0),
         "You left out the states' prices.": lambda x, u, q, r: right(x, u, q**0, r),
         "The prices are not squared.": lambda x, u, q, r: right(x, u, q**2, r),
@@ -75,7 +75,7 @@ def _q(x: Array, u: Array) -> Array:
 
 def check_greedy(function: Function) -> None:
     """Check ``greedy(q, x)``."""
-    mistakes: dict[str, Function] = {
+    mistakes: Mistakes = {
         "Your input has the wrong sign.": lambda q, x: -_best(x),
         "Your input is twice too large: the vertex is at −b/(2a).": lambda q, x: 2 * _best(x),
         "Your input is half what it should be. Check the 2 in a.": lambda q, x: _best(x) / 2,
@@ -91,7 +91,7 @@ def check_targets(function: Function) -> None:
     ) -> Array:
         return np.asarray(costs + gamma * q(after, act(after)))
 
-    mistakes: dict[str, Function] = {
+    mistakes: Mistakes = {
         "You forgot the discount gamma.": lambda q, c, x, g: right(q, c, x, 1.0),
         "You left the cost out of the target.": lambda q, c, x, g: right(q, 0 * c, x, g),
         "You discounted this step's cost too.": lambda q, c, x, g: right(q, g * c, x, g),
