@@ -27,7 +27,8 @@ def _cart(theta: float, x: float, length: float) -> list[Line]:
     posts = gap * (round(x / gap) + np.arange(-4, 5))
     at = (posts - x) / length
     ticks = np.repeat(at, 3), np.tile([-0.2, -0.28, np.nan], len(at))
-    words = [f"{p:zg} m" if abs(a) < 1.05 else "" for p, a in zip(posts, at, strict=True)]
+    # In play, plotly loses a label that was once empty, so those out of view are a space.
+    words = [f"{p:zg} m" if abs(a) < 1.05 else " " for p, a in zip(posts, at, strict=True)]
     return [
         Line(*ticks, GREY, 1),
         Line(at, np.full(len(at), -0.43), words=words),
