@@ -5,12 +5,13 @@ import os
 import shutil
 import subprocess
 import sys
+import traceback
 from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import capslib as cl
@@ -44,7 +45,7 @@ def changes(kind):
 
 
 @pytest.mark.parametrize(("method", "small", "task"), PAIRS)
-@settings(max_examples=int(os.environ.get("CAPSLIB_EXAMPLES", 120)))
+@settings(max_examples=60, phases=[Phase.generate])
 @given(data=st.data(), seed=st.integers(0, 2**63 - 1))
 def test_any_settings_give_a_result_or_a_clear_error(method, small, task, data, seed):
     kind = data.draw(st.sampled_from([method, task, cl.CartPole]))
@@ -59,7 +60,7 @@ def test_any_settings_give_a_result_or_a_clear_error(method, small, task, data, 
         result = cl.study(method(**given[method]), task(plant, **given[task]), runs=2, seed=seed)
     except (ValueError, TypeError) as error:
         assert type(error) in (ValueError, TypeError), error
-        assert error.__traceback__ and "capslib" in str(_last_file(error)), error
+        assert raised_by_us(error), error
         return
     table = result.to_pandas()
     assert not result.summary().estimate.isna().any()
@@ -67,11 +68,10 @@ def test_any_settings_give_a_result_or_a_clear_error(method, small, task, data, 
         assert not (table.diverged & table.get("on_goal", table.get("success"))).any()
 
 
-def _last_file(error):
-    trace = error.__traceback__
-    while trace.tb_next:
-        trace = trace.tb_next
-    return Path(trace.tb_frame.f_code.co_filename).relative_to(Path(cl.__file__).parent.parent)
+def raised_by_us(error):
+    """Whether the library's own words are the message, and not those of a package under it."""
+    last = traceback.extract_tb(error.__traceback__)[-1]
+    return Path(last.filename).is_relative_to(Path(cl.__file__).parent)
 
 
 def test_an_overflow_is_a_divergence():

@@ -21,7 +21,7 @@ LAYERS = [
     ("studies",),
     ("caps.diagnosis",),  # it examines a finished run
     ("papers",),
-    ("book", "rerun", "notebook", "site", "cli"),
+    ("book", "rerun", "notebook", "site", "cli", "labs"),
 ]
 DEPTHS = {f"capslib.{name}.": depth for depth, layer in enumerate(LAYERS) for name in layer}
 

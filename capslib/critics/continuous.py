@@ -13,6 +13,7 @@ def fitted_q(problem: Problem, z: Array, v: Array, after: Array) -> Iterator[Swe
     """Fit Q(x, u), a quadratic, to U + gamma min Q(x+, u) on the same transitions, over and over.
 
     With Q = s'Hs / 2 for s = (x, u), the least Q is at u = -H_ux x / H_uu. No model is needed.
+    A quadratic cannot describe a limit on u, so this solves the problem without one.
     """
     pairs = Monomials(z.shape[1] + 1, 2)
     fit = fitter(pairs(np.column_stack([z, v])), pairs.between(2, 2))
@@ -22,7 +23,7 @@ def fitted_q(problem: Problem, z: Array, v: Array, after: Array) -> Iterator[Swe
     while True:
         h = to_hessian @ (fit @ (cost + problem.gamma * least))
         greedy = -h[-1, :-1] / max(h[-1, -1], 2 * problem.R)
-        s = np.column_stack([after, np.clip(after @ greedy, -problem.limit, problem.limit)])
+        s = np.column_stack([after, after @ greedy])
         least = ((s @ h) * s).sum(axis=1) / 2
 
         sweep = Sweep(np.zeros(len(linear)), np.zeros((len(linear), z.shape[1])))

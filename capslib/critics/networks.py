@@ -1,5 +1,6 @@
 """Liu's two networks. Each has one hidden layer of tanh units and one output."""
 
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -81,11 +82,8 @@ def network_act(net: Network, sense: Sense, wiring: Wiring) -> tuple[Network, fl
 
 def uniform_network(rng: np.random.Generator, inputs: int, hidden: int, size: float) -> Network:
     """Every weight uniform within ±size."""
-    rows, output = (
-        rng.uniform(-size, size, (hidden, inputs + 1)),
-        rng.uniform(-size, size, hidden + 1),
-    )
-    return Network(as_matrix(rows), tuple(output.tolist()))
+    weights = iter(rng.uniform(-size, size, hidden * (inputs + 2) + 1).tolist())
+    return Network(tuple(tuple(islice(weights, inputs + 1)) for _ in range(hidden)), tuple(weights))
 
 
 def nguyen_widrow_network(rng: np.random.Generator, ranges: Vector, hidden: int) -> Network:

@@ -6,7 +6,8 @@ fits well conditioned however the plant is scaled.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Annotated, NamedTuple
+from functools import partial
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,12 +24,13 @@ DIVERGED = 1e30  # in units of one step's cost
 
 def reach(task: Regulate) -> Array:
     """How far each state moves from rest for each unit of a small steady input, in 100 steps."""
-    state, u = np.zeros((1, len(task.plant.states))), 1e-10
-    farthest = np.zeros(len(task.plant.states))
+    n, u = len(task.plant.states), 1e-10
+    state, farthest = np.zeros((1, n)), np.zeros(n)
     for step in range(100):
         state = task.steps_from(state, np.array([u]))
-        farthest = np.maximum(farthest, np.abs(state[0]))
-        if step >= len(farthest) and farthest.max() > TINY:
+        before, farthest = farthest.max(), np.maximum(farthest, np.abs(state[0]))
+        # n integrators grow like t^n. Faster growth is instability, and says nothing of scale.
+        if step >= n and farthest.max() > min(TINY, before * (1 + 1 / step) ** (n + 1)):
             break
     reached = farthest > 1e-14 * farthest.max()
     return np.where(reached, farthest, farthest[reached].min() if reached.any() else u) / u
@@ -112,38 +114,46 @@ class Sweeper(Planner):
         problem, sweeps = self.sweeps_on(task, rng)
         linear, to_gain = problem.monomials.degrees == 1, -problem.input_size / problem.sizes
         ceiling = DIVERGED * (problem.Q.max() + problem.R)
-        watched: list[Array] = []
-        gains, status = [], "not converged"
+        curvatures, sizes, gains, status = [], [], [], "not converged"
         with np.errstate(all="ignore"):
             for sweep in sweeps:
                 check()
                 gains.append(sweep.actor[linear] * to_gain)
-                # The critic's curvature along each state, then the sizes of critic and actor.
-                sizes = np.linalg.norm(sweep.costate), np.linalg.norm(sweep.actor) + 1e-6
-                watched.append(np.concatenate([np.diag(sweep.costate[linear]), sizes]))
-                if not (sizes[0] < ceiling and sizes[1] < DIVERGED):
+                curvatures.append(sweep.costate[linear])
+                sizes.append((np.linalg.norm(sweep.costate), np.linalg.norm(sweep.actor) + 1e-6))
+                # One sweep's change is small in any slow problem, so look half the way back.
+                half, floor = len(gains) // 2 - 1, 1e-6 * np.abs(to_gain).min()
+                if not (sizes[-1][0] < ceiling and sizes[-1][1] < DIVERGED):
                     status = "diverged"
-                elif self._settled(watched, gains, 1e-6 * np.abs(to_gain).min()):
+                elif (
+                    half >= 0
+                    and all(map(partial(self._close, floor=0.0), sizes[-1], sizes[half]))
+                    and self._close(gains[-1], gains[half], floor)
+                    and _largest_change(curvatures[-1], curvatures[half]) <= self.tolerance
+                ):
                     status = "converged"
                 if status != "not converged" or len(gains) == self.max_sweeps:
                     break
-            change = np.abs(np.diff(np.array(watched)[:, -2], prepend=0)) / np.array(watched)[:, -2]
-        history = pd.DataFrame(gains, columns=[f"gain_{name}" for name in task.plant.states])
-        history = history.assign(change=change).set_axis(
-            pd.RangeIndex(1, len(gains) + 1, name="sweep")
-        )
-        return _solution(problem, sweep, history, status)
+            size = np.array(sizes)[:, 0]
+            change = np.abs(np.diff(size, prepend=0)) / size
+        index = pd.RangeIndex(1, len(gains) + 1, name="sweep")
+        history = pd.DataFrame(gains, index, [f"gain_{name}" for name in task.plant.states])
+        return _solution(problem, sweep, history.assign(change=change), status)
 
-    def _settled(self, watched: list[Array], gains: list[Array], floor: float) -> bool:
-        """Compare with half as many sweeps ago. One sweep's change is small in any slow problem."""
-        half = len(gains) // 2 - 1
-        now, then = watched[-1], watched[half]
-        return bool(
-            half >= 0
-            and (np.abs(now - then) <= self.tolerance * (np.abs(now) + 1e-9 * now[-2])).all()
-            and np.linalg.norm(gains[-1] - gains[half])
-            <= self.tolerance * (np.linalg.norm(gains[-1]) + floor)
-        )
+    def _close(self, now: Any, then: Any, floor: float) -> bool:
+        return bool(np.linalg.norm(now - then) <= self.tolerance * (np.linalg.norm(now) + floor))
+
+
+def _largest_change(now: Array, then: Array) -> float:
+    """The largest relative change of the quadratic form z'Pz, over all directions z.
+
+    A mode that costs little so far, but is still growing, shows in no norm of P.
+    """
+    values, vectors = np.linalg.eigh(now + now.T)
+    whiten = vectors / np.sqrt(np.abs(values) + 1e-12 * np.abs(values).sum() + 1e-300)
+    return float(
+        np.abs(np.linalg.eigvalsh(whiten.T @ (now + now.T - then - then.T) @ whiten)).max()
+    )
 
 
 def _solution(problem: Problem, sweep: Sweep, history: pd.DataFrame, status: str) -> Solution:

@@ -95,7 +95,8 @@ def _reachable(thing: Any, seen: set[object], names: frozenset[str] = frozenset(
                 yield from _reachable(value, seen, used)
     elif isinstance(thing, ModuleType):
         yield thing.__name__
-        for name in sorted(names & vars(thing).keys()):
+        ours = names if thing.__name__.startswith("capslib") else frozenset()
+        for name in sorted(ours & vars(thing).keys()):
             yield from _reachable(vars(thing)[name], seen, names - {name})
     elif isinstance(thing, tuple):
         yield from _reachable(type(thing), seen)

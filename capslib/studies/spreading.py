@@ -1,11 +1,12 @@
-"""Spread the runs of one or more studies over workers, with joblib."""
+"""Spread the runs of one or more studies over threads, or over a joblib back end."""
 
-from collections.abc import Sequence
-from concurrent.futures import CancelledError
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from typing import Any
 
 import pandas as pd
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import Parallel, delayed
+from joblib.parallel import ThreadingBackend, get_active_backend
 from tqdm import tqdm
 
 from capslib.methods import Method
@@ -53,30 +54,40 @@ def _work(
     return index, batches.driver(*cell)(*cell, seed, runs, check)
 
 
+def _in_threads(jobs: Iterable[Any], workers: int) -> Iterator[Any]:
+    """Even one worker gets a thread, since compiled code in the main one would hold up Ctrl-C."""
+    pool = ThreadPoolExecutor(workers)
+    try:
+        for job in as_completed(pool.submit(_work, *job) for job in jobs):
+            yield job.result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _with_joblib(jobs: Iterable[Any], workers: int) -> Any:
+    pool = Parallel(n_jobs=workers, batch_size=1, return_as="generator_unordered")
+    return pool(delayed(_work)(*job) for job in jobs)
+
+
 def spread(
     cells: Sequence[Cell], runs: int, seed: int, workers: int | None
 ) -> tuple[dict[int, pd.DataFrame], bool]:
     """Each cell's table by its index, and whether they are whole. After Ctrl-C they are not."""
-    count, switch = workers or effective_n_jobs(-1), _Switch()
+    backend, _ = get_active_backend(prefer="threads")
+    count, switch = workers or backend.effective_n_jobs(-1), _Switch()
     jobs = (
-        delayed(_work)(index, cell, seed, range(first, min(first + size, runs)), switch)
+        (index, cell, seed, range(first, min(first + size, runs)), switch)
         for index, cell in enumerate(cells)
         for size in [_part_size(cell, runs * len(cells), count)]
         for first in range(0, runs, size)
     )
-    # Even one worker gets a thread, since compiled code in the main one would hold up Ctrl-C.
-    pool = Parallel(
-        n_jobs=max(2, count),
-        pre_dispatch=1 if count == 1 else 2 * count,
-        batch_size=1,
-        prefer="threads",
-        return_as="generator_unordered",
-    )
+    # joblib looks for results only every 10 ms, which is longer than a small study takes.
+    run_all = _in_threads if isinstance(backend, ThreadingBackend) else _with_joblib
     parts: dict[int, list[pd.DataFrame]] = {}
     whole = True
     try:
         with tqdm(total=runs * len(cells), unit="run", delay=1, leave=False, disable=None) as bar:
-            for index, table in pool(jobs):
+            for index, table in run_all(jobs, count):
                 parts.setdefault(index, []).append(table)
                 bar.update(len(table))
     except KeyboardInterrupt:

@@ -109,6 +109,7 @@ class Task(Settings):
     substeps
         The parts into which the integrator splits a step. By default RK4 takes as many as the
         plant's fastest motion needs, near rest and at the extreme starts, and Euler takes one.
+        A number that you give is used as it is, however coarse.
     sensor_noise
         For each named state, the standard deviation of Gaussian noise on what the method sees,
         drawn anew at each step. A run's table gains columns such as ``theta_seen``.
@@ -169,7 +170,8 @@ class Task(Settings):
         self._check()
         self._check_against_limits()
         for state in self._probes():
-            rates = plant.evaluate(tuple(state.tolist()), 0.0)
+            with np.errstate(all="ignore"):
+                rates = plant.evaluate(tuple(state.tolist()), 0.0)
             if not state.any() and not np.isfinite(rates).all():
                 raise ValueError(f"the plant's function is not finite at rest: it returns {rates}")
 
@@ -199,7 +201,7 @@ class Task(Settings):
             raise ValueError(f"{name} must be the {len(states)} numbers {states}, not {values!r}")
         return tuple(checked(name, value, float) for value in values)
 
-    @property
+    @cached_property
     def steps(self) -> int:
         """The length of a full trial."""
         return round(self.duration / self.dt)
@@ -273,7 +275,8 @@ class Task(Settings):
 
     def step(self, state: Vector, u: float) -> Vector:
         """The plant's state one step later, undisturbed, in plain Python."""
-        after: Vector = self.integrate(self.plant.evaluate, state, u, None, self.dt)
+        with np.errstate(all="ignore"):
+            after: Vector = self.integrate(self.plant.evaluate, state, u, None, self.dt)
         return after
 
     def steps_from(self, states: Array, inputs: Array) -> Array:
