@@ -277,7 +277,7 @@ def test_every_chapter_offers_its_notebook(base):
 
 
 def test_a_download_runs_in_an_empty_folder(visit, tmp_path):
-    page = visit("book/index.html")
+    page = visit("book/cart-pole.html")
     link = page.locator("a.btn-download-source-button").get_attribute("href")
     notebook = nbformat.reads(page.request.get(urljoin(page.url, link)).text(), as_version=4)
     NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
