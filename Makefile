@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 CHAPTERS ?= $(wildcard book/*.ipynb)
 
-.PHONY: book test test-built lab setup validate lint refresh benchmark pins
+.PHONY: book test test-built lab labs setup validate lint refresh benchmark pins
 
 book: setup  ## rerun every chapter and build _build/html; PDF=--pdf adds _build/book.pdf
 	$(BIN)/capslib build $(PDF)
@@ -16,6 +16,9 @@ test-built: setup  ## only the tests of the built site and PDF
 
 lab: setup  ## open JupyterLab on the chapters
 	$(BIN)/jupyter lab book
+
+labs: setup  ## write the students' labs from the solved ones
+	$(BIN)/python tools/make_labs.py
 
 validate: setup  ## compare every chapter's stored outputs with a fresh run
 	$(BIN)/pytest -n 2 --dist loadscope --nbval --nbval-current-env $(CHAPTERS)

@@ -14,6 +14,7 @@ from capslib import (
     CartPole,
     FittedCritic,
     RandomSearch,
+    Regulate,
     RobustCAPS,
     SetPoint,
     Tracking,
@@ -22,6 +23,10 @@ from capslib import (
 
 OTHER = {
     "gravity": 9.7,
+    "substeps": 2,
+    "tolerance": 1.0,
+    "samples": 30,
+    "max_sweeps": 3,
     "cart_mass": 1.1,
     "pole_mass": 0.2,
     "half_length": 0.6,
@@ -120,6 +125,8 @@ USES = [
 def behaviour(method, task):
     """The outcome and what the plant and the network did, without a method's working."""
     run = simulate(method, task)
+    if not run.history:
+        return repr(run.outcome)
     shown = run.to_pandas().filter(["theta", "u", "action"])
     return repr(run.outcome), shown.to_numpy().tobytes()
 
@@ -136,6 +143,10 @@ def test_the_setting_has_an_effect(base, use, name):
     value = SWAPS[getattr(base, name)] if name in ("integrator", "controller") else OTHER[name]
     if isinstance(base, FittedCritic) and name in ("epochs", "weight_range"):
         base = replace(base, critic="network")
+    if isinstance(base, RobustCAPS) and name == "scales":
+        base = replace(base, controller="fuzzy")
+    if isinstance(base, FittedCritic) and name in ("samples", "tolerance", "max_sweeps"):
+        use = lambda method: (method, Regulate())  # noqa: E731
     before = behaviour(*use(base))
     assert behaviour(*use(replace(base))) == before
     assert behaviour(*use(replace(base, **{name: value}))) != before

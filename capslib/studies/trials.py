@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from capslib.methods import Agent, Learner, Policy
+from capslib.numerics.compiling import FINAL
 from capslib.numerics.snapshots import snapshot
 from capslib.numerics.unrolling import leaves, shaped
 from capslib.numerics.vectors import Array, Vector, as_matrix
@@ -132,7 +133,8 @@ def pursue(
     learner = method.learn(task, generator(seed, run))
     agent, experience, ending = next(learner), 0, "capped"
     for trials, (key, start) in enumerate(_starts(task, seed, run), start=1):
-        agent = agent._replace(act=snapshot(agent.act))
+        if agent.act not in FINAL:
+            agent = agent._replace(act=snapshot(agent.act))
         steps = min(GLANCE, task.steps) if agent.scratch is None else task.steps
         glance = record(task, agent, begin(task, agent, key, start), steps)
         end = glance.end
