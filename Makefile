@@ -15,7 +15,7 @@ test-built: setup  ## only the tests of the built site and PDF
 	$(BIN)/pytest -n 2 --dist worksteal -m built tests/test_site.py tests/test_pdf.py
 
 lab: setup  ## open JupyterLab on the chapters
-	$(BIN)/jupyter lab book
+	$(BIN)/jupyter lab --allow-root book
 
 labs: setup  ## write the students' labs from the solved ones
 	$(BIN)/python tools/make_labs.py
