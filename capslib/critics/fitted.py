@@ -134,8 +134,8 @@ class FittedCritic(Learner, Sweeper):
 
     On `Regulate` it is the model-free member of the `HDP` family. Q is quadratic in the state and
     a continuous input, and is fitted to sampled transitions. There it takes ``gamma``, and
-    ``samples``, ``tolerance`` and ``max_sweeps`` as `HDP` does. The rest are for `Balance`. It learns
-    as if the input had no limit, and its policy is then clipped.
+    ``samples``, ``tolerance`` and ``max_sweeps`` as `HDP` does. The rest are for `Balance`.
+    It learns as if the input had no limit, and its policy is then clipped.
 
     Parameters
     ----------

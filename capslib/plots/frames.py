@@ -220,7 +220,7 @@ class Moving:
                 layout[f"{axis}axis{tag}"] = {
                     "domain": domain,
                     "anchor": f"{other}{tag}",
-                    "range": [float(end) for end in panel[j]],
+                    "range": np.array(panel[j], dtype=float).tolist(),
                     "visible": bool(panel.labels),
                     "title": {"text": named and panel.labels and panel.labels[j], "standoff": 4},
                     "fixedrange": True,
