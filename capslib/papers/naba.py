@@ -60,7 +60,6 @@ READINGS = (
     Reading("Gaussians without the ½", {"gaussian": "narrow"}),
     Reading("all sets saturate at the edges", {"saturate": "all"}),
     Reading("D starts at zero", {"first_distance": "zero"}),
-    Reading("∂u/∂w at the new error", {"gradient_at": "next"}),
     Reading("no detector means rule (15)", without=RAW_RULE),
     Reading("no goal for the rate", tracking={"track_rate": False}),
     Reading("tracking starts at 0°", tracking={"start": {}}),
