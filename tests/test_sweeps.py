@@ -79,8 +79,16 @@ def test_a_shared_name_must_be_qualified():
     assert table.cost[0] < table.cost[1]
 
 
+@pytest.fixture
+def ctrl_c_works():
+    """A job that a shell starts in the background ignores the signal."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 @pytest.mark.parametrize("workers", [1, 2])
-def test_ctrl_c_keeps_the_finished_runs(workers):
+def test_ctrl_c_keeps_the_finished_runs(workers, ctrl_c_works):
     parts, lock = [], threading.Lock()
 
     @dataclass(frozen=True)
@@ -94,7 +102,7 @@ def test_ctrl_c_keeps_the_finished_runs(workers):
 
     long = cl.SetPoint(start=TASK.start)
     with pytest.raises(KeyboardInterrupt) as caught:
-        cl.study(Impatient(), long, runs=10**7, workers=workers)
+        cl.study(Impatient(), long, runs=10**6, workers=workers)
     done = caught.value.partial.to_pandas()
     assert 0 < len(done) < 10**5
     whole = cl.study(cl.CAPS(), long, runs=done.index.max() + 1).to_pandas()
