@@ -72,7 +72,7 @@ def test_shared_studies_are_told_apart_by_every_argument():
         ("fcaps-balances", True, PARTLY, "0.546°"),
         ("lcaps-follows", True, PARTLY, "3.252° RMS, against 4.26°"),
         ("fcaps-follows", True, PARTLY, "1.981° RMS, against 4.26°"),
-        ("fcaps-tracks-closer", True, YES, "FCAPS 1.981° RMS, LCAPS 3.252°"),
+        ("fcaps-tracks-closer", True, PARTLY, "FCAPS 1.981° RMS, LCAPS 3.252°"),
         ("update-descends", False, NO, "updates"),
         ("raw-rule-fails", True, YES, "LCAPS falls at"),
     ],

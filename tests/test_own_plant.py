@@ -172,7 +172,7 @@ def test_a_run_that_misses_its_goal_says_so():
         (lambda: cl.Plant(motor, AB, [1.0]), "params must be a dict"),
         (lambda: cl.Plant(motor, AB, {"gain": math.nan}), "gain must be finite"),
         (lambda: cl.Plant(motor, AB, outputs={"y": (1,)}), "a coefficient for each state"),
-        (lambda: cl.simulate(cl.HDP(), BALANCE), "For Balance, use .*FittedCritic"),
+        (lambda: cl.simulate(cl.HDP(), BALANCE), "For Balance, try FittedCritic"),
     ],
 )
 def test_bad_settings_are_named(make, words):
