@@ -29,10 +29,8 @@ lint: setup
 	$(BIN)/mypy
 
 refresh: setup  ## store new outputs in the chapters
-	folder=$$(mktemp -d); trap 'rm -r "$$folder"' EXIT; \
-		CAPSLIB_SHARED_STUDIES="$$folder" $(BIN)/jupyter execute --inplace $(CHAPTERS)
+	$(BIN)/python tools/refresh.py $(CHAPTERS)
 	$(BIN)/nbstripout --keep-output --keep-count $(CHAPTERS)
-	$(BIN)/python tools/readme_picture.py
 
 benchmark: setup
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.txt --editable ".[bench]"

@@ -49,11 +49,11 @@ def missing_latex() -> list[str]:
 
 
 def _sphinx(source: Path, scratch: Path, builder: str, **settings: Any) -> Path:
-    """Run one builder, with ``settings`` over those of ``_config.yml``. Return what it wrote."""
+    """Run one builder on chapters that have their outputs. Return what it wrote."""
     from ruamel.yaml import YAML
 
     config = YAML(typ="safe").load(source / "_config.yml")
-    config["sphinx"]["config"].update(settings)
+    config["sphinx"]["config"].update(settings, nb_execution_mode="off")
     changed = scratch / f"{builder}.yml"
     changed.write_text(json.dumps(config, ensure_ascii=False), encoding="utf-8")  # JSON is YAML
     launch = "from jupyter_book.cli.main import main; main()"
@@ -98,16 +98,21 @@ def typeset(tex: Path) -> Path:
     return tex.with_suffix(".pdf")
 
 
-def _print_edition(site: Path, scratch: Path) -> Path:
-    """Make the PDF from the notebooks that the site's build ran, so that none runs twice."""
-    source = scratch / "executed"
-    others = shutil.ignore_patterns(".*", "_build", "__pycache__", "venv", "dist", "results")
-    shutil.copytree(root(), source, ignore=others, copy_function=shutil.copyfile)
-    executed = site.with_name("jupyter_execute")
-    for notebook in executed.rglob("*.ipynb"):
-        if (stored := source / notebook.relative_to(executed)).exists():
-            shutil.copyfile(notebook, stored)
-    return typeset(_sphinx(source, scratch, "latex", nb_execution_mode="off") / "book.tex")
+def _with_new_outputs(source: Path) -> Path:
+    """Copy the book's sources, and run the chapters in the copy."""
+    from capslib.executing import run_in_place
+
+    # Contents alone are copied, since an installed book may be read-only.
+    for file in (*root().glob("_*.yml"), *(root() / "book").rglob("*")):
+        if file.is_file():
+            (copy := source / file.relative_to(root())).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copy)
+    run_in_place((source / "book").glob("*.ipynb"))
+    return source
+
+
+def _print_edition(source: Path, scratch: Path) -> Path:
+    return typeset(_sphinx(source, scratch, "latex") / "book.tex")
 
 
 def build(out: Path, pdf: bool = False) -> Path:
@@ -130,9 +135,10 @@ def build(out: Path, pdf: bool = False) -> Path:
     if pdf and (out / PDF).is_dir():
         raise FileExistsError(f"{out / PDF} is in the way of the output; move it")
     with staged(out) as stage, TemporaryDirectory() as scratch:
-        built = _sphinx(root(), Path(scratch), "html", capslib_pdf=PDF if pdf else "")
+        source = _with_new_outputs(Path(scratch, "source"))
+        built = _sphinx(source, Path(scratch), "html", capslib_pdf=PDF if pdf else "")
         if pdf:
-            shutil.copy(_print_edition(built, Path(scratch)), stage / PDF)
+            shutil.copy(_print_edition(source, Path(scratch)), stage / PDF)
             shutil.copy(stage / PDF, built)
         shutil.move(built, stage)
     return site / "index.html"

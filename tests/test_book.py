@@ -11,6 +11,7 @@ import nbformat
 import pytest
 
 from capslib.book import chapters
+from capslib.executing import run_in_place
 
 ROOT = Path(__file__).parent.parent
 
@@ -65,3 +66,19 @@ def test_the_wheel_carries_the_book(tmp_path):
     names = set(zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist())
     wanted = ["_config.yml", "_toc.yml", *(f"book/{name}.ipynb" for name in chapters())]
     assert {f"capslib/_book/{name}" for name in wanted} <= names
+
+
+def test_a_chapter_that_fails_is_named_and_left_as_it_was(tmp_path):
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
+    for name, code in {"good": "6 * 7", "bad": "1 / 0"}.items():
+        notebook = nbformat.v4.new_notebook(
+            cells=[nbformat.v4.new_code_cell(code)], metadata=kernel
+        )
+        nbformat.write(notebook, tmp_path / f"{name}.ipynb")
+    good, bad = tmp_path / "good.ipynb", tmp_path / "bad.ipynb"
+    before = bad.read_bytes()
+    run_in_place([good])
+    assert nbformat.read(good, as_version=4).cells[0].outputs[0].data["text/plain"] == "42"
+    with pytest.raises(ChildProcessError, match="chapter bad stopped"):
+        run_in_place([bad])
+    assert bad.read_bytes() == before

@@ -77,6 +77,7 @@ def test_a_failed_pdf_leaves_earlier_output_alone(tmp_path, monkeypatch):
         raise ChildProcessError("no PDF")
 
     monkeypatch.setattr(book, "missing_latex", list)
+    monkeypatch.setattr(book, "_with_new_outputs", Path)
     monkeypatch.setattr(book, "_sphinx", site)
     monkeypatch.setattr(book, "_print_edition", fail)
     (tmp_path / book.PDF).write_text("earlier")

@@ -1,0 +1,39 @@
+"""Run chapters side by side, each in its own kernel."""
+
+import os
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import nbformat
+from joblib import Parallel, cpu_count, delayed
+from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError, DeadKernelError
+
+from capslib.papers.claims import sharing_studies
+
+MAX_KERNELS = 4  # each may take half a gigabyte
+
+
+def _run(chapter: Path, environment: dict[str, str]) -> str:
+    notebook, start = nbformat.read(chapter, as_version=4), time.perf_counter()
+    client = NotebookClient(notebook, record_timing=False, extra_arguments=["--log-level=ERROR"])
+    try:
+        with TemporaryDirectory() as empty:
+            client.execute(cwd=empty, env=environment)
+    except (CellExecutionError, DeadKernelError) as error:
+        print(error, flush=True)
+        raise ChildProcessError(f"chapter {chapter.stem} stopped; the cause is above") from None
+    nbformat.write(notebook, chapter)
+    return f"ran {chapter.stem} in {time.perf_counter() - start:.0f} s"
+
+
+def run_in_place(chapters: Iterable[Path]) -> None:
+    """Give each notebook new outputs. The first that fails stops the others."""
+    # The front page does the slow studies that later chapters share, so it goes first.
+    ordered = sorted(chapters, key=lambda chapter: (chapter.stem != "index", chapter))
+    pool = Parallel(min(cpu_count(), MAX_KERNELS), batch_size=1, return_as="generator_unordered")
+    with sharing_studies():
+        for line in pool(delayed(_run)(chapter, dict(os.environ)) for chapter in ordered):
+            print(line, flush=True)
