@@ -266,6 +266,21 @@ def test_a_slider_changes_its_figure(visit):
     )
 
 
+def test_a_slider_answers_to_the_keyboard(visit):
+    page = visit("book/caps-set-point.html")
+    slider, address = page.get_by_role("slider").first, page.url
+    curves = "plot => [...plot.querySelectorAll('.js-line')].map(c => c.getAttribute('d')).join()"
+    seen = set()
+    for key, frame in (("Home", 0), ("ArrowRight", 1), ("PageUp", 11), ("ArrowLeft", 10)):
+        slider.press(key)
+        expect(slider).to_have_attribute("aria-valuenow", str(frame))
+        seen.add(slider.evaluate(curves))
+    assert len(seen) > 2
+    slider.press("Space")
+    expect(slider).not_to_have_attribute("aria-valuenow", "10")
+    assert page.url == address
+
+
 def test_every_chapter_offers_its_notebook(base):
     notebooks = list((SITE / "_sources").rglob("*.ipynb"))
     assert notebooks

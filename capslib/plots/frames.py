@@ -26,14 +26,17 @@ MARK = '<div class="moving"'
 PLOTLY = "application/vnd.plotly.v1+json"
 
 # The still picture stays wherever plotly's script has not been loaded. To stop a play, plotly
-# rejects a promise with no reason, which is no error.
-PAGE = """{mark} role="img" aria-label="{alt}">
+# rejects a promise with no reason, which is no error. ``addKeys`` is in ``book.js``.
+PAGE = """{mark} role="group" aria-label="{alt}">
 <img src="data:image/png;base64,{png}" alt="{alt}"><div id="{name}"></div></div>
 <script>addEventListener("DOMContentLoaded", () => {{
   if (!window.Plotly) return;
   addEventListener("unhandledrejection", (e) => e.reason === undefined && e.preventDefault());
   const plot = document.getElementById("{name}");
-  Plotly.newPlot(plot, {spec}).then(() => plot.previousSibling.remove());
+  Plotly.newPlot(plot, {spec}).then(() => {{
+    plot.previousSibling.remove();
+    window.addKeys?.(plot);
+  }});
 }});</script>"""
 
 
