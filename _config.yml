@@ -39,6 +39,7 @@ sphinx:
   config:
     autodoc_member_order: bysource
     autodoc_typehints: none
+    default_role: py:obj
     html_css_files: [book.css]
     html_domain_indices: false
     html_js_files: [book.js]
@@ -57,7 +58,9 @@ sphinx:
       tableofcontents: \sphinxtableofcontents\chapter*{Introduction}\markboth{Introduction}{Introduction}
     latex_table_style: [booktabs]
     myst_heading_anchors: 3
+    napoleon_use_param: false
     nb_execution_raise_on_error: true
     nb_execution_show_tb: true
+    nb_merge_streams: true
     nb_render_plugin: capslib
     nb_render_markdown_format: myst

@@ -78,10 +78,13 @@ def _fit_tables(app: Any, tree: nodes.document, page: str) -> None:
 
 
 def _centre_figures(app: Any, tree: nodes.document, page: str) -> None:
+    """Also keep each on the page of its caption, which is the next paragraph."""
     if app.builder.format == "latex":
         for image in tree.findall(nodes.image):
             if isinstance(image.parent, nodes.container):
                 image["align"] = "center"
+                if image is image.parent[-1]:
+                    image.parent += nodes.raw("", r"\par\nopagebreak", format="latex")
 
 
 def _keep_tags(app: Any, tree: nodes.document, page: str) -> None:

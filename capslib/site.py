@@ -1,5 +1,6 @@
 """Small additions to Sphinx, which ``_config.yml`` switches on."""
 
+import re
 from contextlib import ExitStack
 from importlib.resources import files
 from pathlib import Path
@@ -34,10 +35,18 @@ def add_plotly(app: Any, _page: str, _template: str, context: dict[str, Any], _t
         app.add_js_file(script.name, loading_method="defer")
 
 
+def name_functions(*event: Any) -> tuple[str, str] | None:
+    """In a signature, show a default that is a function by its name, which Sphinx can parse."""
+    *_, signature, returns = event
+    return (re.sub(r"<function (\w+)>", r"\1", signature), returns) if signature else None
+
+
 def setup(app: Any) -> dict[str, Any]:
     """Rerun all chapters in each build, since Sphinx cannot tell when the library has changed."""
     app.connect("env-get-outdated", lambda app, env, *_: sorted(env.found_docs))
     app.connect("html-page-context", add_plotly)
+    app.setup_extension("sphinx.ext.autodoc")
+    app.connect("autodoc-process-signature", name_functions)
     during_build = ExitStack()
     during_build.enter_context(sharing_studies())
     app.connect("build-finished", lambda *_: during_build.close())

@@ -45,6 +45,7 @@ def test_median_keeps_infinite_values():
     ("estimate", "spec", "text"),
     [
         (Estimate(0.5, 0.404, 0.596), ".0%", "50% (40% to 60%)"),
+        (Estimate(1.0, 0.9962, 1.0), ".0%", "100.0% (99.6% to 100.0%)"),
         (Estimate(23.71, 17.94, 29.46), "", "23.7 (17.9 to 29.5)"),
         (Estimate(800, 750, math.inf), ".0f", "800 (750 or more)"),
     ],

@@ -124,7 +124,7 @@ def _fail_without(reading: Reading, draws: Draws) -> Finding:
         nearby = replace(task, start={"theta": (centre - reach, centre + reach)})
         table = draws.study(reading.caps(controller, **reading.without), nearby).to_pandas()
         shares[number] = share(table["fell"] | (table["rms_error"] > math.radians(10)))
-    measured = ", ".join(f"Fig. {number} {failing:.0%}" for number, failing in shares.items())
+    measured = ", ".join(f"{failing:.0%} in Fig. {number}" for number, failing in shares.items())
     return Finding(all(s.value >= 0.95 for s in shares.values()), f"starts that fail: {measured}")
 
 
@@ -144,8 +144,8 @@ def _fuzzy_works_better(reading: Reading, draws: Draws) -> Finding:
         fell = [share(table["fell"]) for table in (fuzzy, linear)]
         holds &= close[0].value > close[1].value and fell[0].value <= fell[1].value
         parts.append(
-            f"{name}, within 1° {close[0]:.0%} against {close[1]:.0%}, "
-            f"falls {fell[0]:.0%} against {fell[1]:.0%}"
+            f"{name}, {close[0]:.0%} against {close[1]:.0%} end within 1° and "
+            f"{fell[0]:.0%} against {fell[1]:.0%} fall"
         )
     return Finding(holds, f"FCAPS against LCAPS over {draws.runs:,} starts: {'; '.join(parts)}")
 

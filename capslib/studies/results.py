@@ -64,7 +64,7 @@ class Run:
 
     @property
     def gain(self) -> Array:
-        """On `Regulate`: K, an entry for each state, where **u = -Kx** near zero."""
+        """K on `Regulate`, with an entry for each state, where **u = -Kx** near zero."""
         return self._learned().gain.copy()
 
     def value(self, state: Sequence[float]) -> float:
@@ -73,7 +73,7 @@ class Run:
 
     @property
     def convergence(self) -> pd.DataFrame:
-        """On `Regulate`: a row a sweep, with the gain and the relative ``change`` of the critic.
+        """A row for each sweep on `Regulate`, with the gain and the critic's relative ``change``.
 
         A run that has not converged has this, and raises if asked for a gain, value or policy.
         """

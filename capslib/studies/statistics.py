@@ -17,6 +17,8 @@ class Estimate(NamedTuple):
 
     def __format__(self, spec: str) -> str:
         value, low, high = (format(number, spec or ".3g") for number in self)
+        if low == high and self.low < self.high and spec == ".0%":
+            return format(self, ".1%")  # a narrow interval must not look like none
         if self.high == math.inf:
             return f"{value} ({low} or more)"
         return f"{value} ({low} to {high})"
