@@ -33,7 +33,8 @@ refresh: setup  ## store new outputs in the chapters
 	$(BIN)/nbstripout --keep-output --keep-count $(CHAPTERS)
 
 benchmark: setup
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.txt --editable ".[bench]"
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python \
+		--constraint requirements.txt --editable ".[bench]"
 	$(BIN)/python benchmarks/run.py
 
 pins: setup  ## write requirements.txt from pyproject.toml
@@ -45,5 +46,5 @@ setup: .venv/.ready
 .venv/.ready: requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint requirements.txt uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python -r requirements.txt --editable .
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -r requirements.txt --editable .
 	touch $@

@@ -58,6 +58,7 @@ sphinx:
       tableofcontents: \sphinxtableofcontents\chapter*{Introduction}\markboth{Introduction}{Introduction}
     latex_table_style: [booktabs]
     myst_heading_anchors: 3
+    napoleon_attr_annotations: false
     napoleon_use_param: false
     nb_execution_raise_on_error: true
     nb_execution_show_tb: true

@@ -37,6 +37,8 @@ class RandomSearch(NetworkLearner):
 
     prior: FittedCritic | None = None
 
+    takes_turns = True
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.prior is None:
@@ -85,6 +87,7 @@ class LQR(Controller, Planner):
     R: Positive | None = None
 
     tasks = (SetPoint, Tracking, Balance, Regulate)
+    random = False
 
     def __post_init__(self) -> None:
         super().__post_init__()

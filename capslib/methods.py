@@ -67,6 +67,11 @@ class Method(Settings):
 
     tasks: ClassVar[tuple[type[Task], ...]] = ()
 
+    @property
+    def takes_turns(self) -> bool:
+        """Whether it learns mostly in Python, so that threads had better not learn at once."""
+        return False
+
 
 @dataclass(frozen=True, repr=False)
 class Controller(Method):
@@ -94,6 +99,8 @@ class Learner(Method):
 @dataclass(frozen=True, repr=False)
 class Planner(Method):
     """A method that does all its learning on `Regulate` first, and then gets one trial."""
+
+    random: ClassVar[bool] = True  # if not, runs share one solution
 
     def solve(self, task: Any, rng: np.random.Generator, check: Callable[[], None]) -> Solution:
         """Learn a policy. ``check`` should be called often: it raises after an interrupt."""

@@ -11,15 +11,19 @@ from scipy import stats
 from capslib import (
     ADHDP,
     CAPS,
+    LQR,
     Balance,
     FittedCritic,
     RandomSearch,
+    Regulate,
     RobustCAPS,
     SetPoint,
     Tracking,
     simulate,
     study,
 )
+from capslib.methods import Agent, Learner
+from capslib.numerics.compiling import equation
 
 WIDE = {"theta": (-0.5, 0.5)}
 ROUGH = {"sensor_noise": {"theta": 0.002, "theta_dot": 0.01}, "force_noise": 0.5}
@@ -150,3 +154,32 @@ def test_asking_for_what_a_result_lacks():
         _ = result[0].trials
     with pytest.raises(ValueError, match="no critic"):
         result[0].history[0].q((0, 0, 0, 0), 1)
+
+
+def test_a_learner_may_reuse_its_array_without_changing_what_it_is_told():
+    told = []
+
+    @equation
+    def act(memory, sense, settings):
+        return memory, sense.scratch[0], ()
+
+    class Reusing(Learner):
+        tasks = (Balance,)
+
+        def learn(self, task, rng):
+            force = np.ones(1)
+            while True:
+                trial = yield Agent(act, (0.0,), (), (), scratch=force)
+                force *= -1
+                told.append(trial.table[0, 4])
+
+    run = simulate(Reusing(max_trials=3), Balance())
+    assert told == [10, -10]
+    assert [trial.to_pandas()["u"][0] for trial in run.history] == [10, -10, 10]
+
+
+def test_runs_that_share_a_solution_keep_their_own_starts():
+    result = study(LQR(), Regulate(start=WIDE), runs=40, workers=2)
+    rows = result.to_pandas().to_dict("records")
+    assert [result[i].outcome for i in (0, 17, 39)] == [rows[i] for i in (0, 17, 39)]
+    assert len({row["cost"] for row in rows}) == 40

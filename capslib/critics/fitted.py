@@ -185,6 +185,10 @@ class FittedCritic(Learner, Sweeper):
 
     tasks = (Balance, Regulate)
 
+    @property
+    def takes_turns(self) -> bool:  # type: ignore[override]
+        return self.critic == "quadratic"
+
     def sweeps_on(
         self, task: Regulate, rng: np.random.Generator
     ) -> tuple[Problem, Iterator[Sweep]]:
@@ -239,12 +243,13 @@ class FittedCritic(Learner, Sweeper):
         outcomes = np.empty((0, n + 1))  # the next z, and U
         while True:
             table = (yield agent(w)).table
-            z, a, failure = table[:, :n] * factors, np.sign(table[:, n]), table[:, -1]
             last = len(table) - 2
-            t = np.r_[: min(self.first_steps, last), last]
+            t = np.append(np.arange(min(self.first_steps, last)), last)
+            now, after = table[t], table[t + 1]
+            z, a, z_next = now[:, :n] * factors, np.sign(now[:, n]), after[:, :n] * factors
             samples[:, -2] *= math.sqrt(self.memory)
-            samples = np.vstack([samples, np.column_stack([z[t], a[t], np.ones((len(t), 2))])])
-            outcomes = np.vstack([outcomes, np.column_stack([z[t + 1], failure[t + 1]])])
+            samples = np.vstack([samples, np.column_stack([z, a, np.ones((len(t), 2))])])
+            outcomes = np.vstack([outcomes, np.column_stack([z_next, after[:, -1]])])
             felt = samples[:, -2] > 1e-4
             samples, outcomes = samples[felt], outcomes[felt]
             w = sweep(start, batch(samples), outcomes, self.gamma or 0.9, self.sweeps, how)

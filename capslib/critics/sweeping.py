@@ -99,6 +99,8 @@ class Sweeper(Planner):
     tolerance: Positive = 3e-3
     max_sweeps: Annotated[int, Within(1, 1_000_000)] = 50_000
 
+    takes_turns = True
+
     def _samples(self, terms: int) -> int:
         return self.samples or max(100, 2 * terms)
 

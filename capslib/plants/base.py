@@ -1,6 +1,7 @@
 """What tasks need from a plant."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from capslib.numerics.vectors import Vector
@@ -34,7 +35,7 @@ class System(Settings):
         """The last argument of ``dynamics``."""
         return self.params
 
-    @property
+    @cached_property
     def signals(self) -> dict[str, Vector]:
         """Each state and each output, as the row that picks it out of the state."""
         rows = {a: tuple(float(a == b) for b in self.states) for a in self.states}

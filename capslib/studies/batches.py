@@ -1,6 +1,8 @@
 """Work out the table's rows for a range of runs, advancing their trials side by side."""
 
+import threading
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -23,6 +25,13 @@ Checkpoint = Callable[[], None]
 
 #: For each run, a list to be given its `Solution` and each `Trial`.
 History = Mapping[int, list[Any]] | None
+
+_TURN = threading.Lock()
+
+
+def _turn(method: Method) -> Any:
+    """Threads that both run Python swap its lock at each small call, and are slower than one."""
+    return _TURN if method.takes_turns else nullcontext()
 
 
 def _play(
@@ -75,25 +84,29 @@ def control(
     return _play(task, method.agent(task), seed, runs, check, history)
 
 
+def _solve_and_play(
+    method: Planner, task: Task, seed: int, runs: range, check: Checkpoint, history: History
+) -> pd.DataFrame:
+    with _turn(method):
+        solution = method.solve(task, generator(seed, runs[0]), check)
+    converged = solution.status == "converged"
+    row = {"converged": converged, "status": solution.status, "sweeps": len(solution.history)}
+    for run in runs if history else ():
+        (history or {})[run].append(solution)
+    tried = {"cost": np.inf, "on_goal": False, "diverged": solution.status == "diverged"}
+    if converged:
+        tried = dict(_play(task, solution.agent, seed, runs, check, history))
+    gains = zip(task.plant.states, solution.gain, strict=True)
+    gain = {f"gain_{name}": k if converged else np.nan for name, k in gains}
+    return pd.DataFrame(row | tried | gain, index=runs)
+
+
 def plan(
     method: Planner, task: Task, seed: int, runs: range, check: Checkpoint, history: History = None
 ) -> pd.DataFrame:
     """For each run, learn a policy, and try it if it has converged."""
-    rows = []
-    for run in runs:
-        solution = method.solve(task, generator(seed, run), check)
-        converged = solution.status == "converged"
-        row = {"converged": converged, "status": solution.status, "sweeps": len(solution.history)}
-        if history is not None:
-            history[run].append(solution)
-        tried = {"cost": np.inf, "on_goal": False, "diverged": solution.status == "diverged"}
-        if converged:
-            tried = _play(task, solution.agent, seed, range(run, run + 1), check, history).to_dict(
-                "records"
-            )[0]
-        gains = zip(task.plant.states, solution.gain, strict=True)
-        rows.append(row | tried | {f"gain_{name}": k if converged else np.nan for name, k in gains})
-    return pd.DataFrame(rows, index=runs)
+    groups = [range(run, run + 1) for run in runs] if method.random else [runs]
+    return pd.concat(_solve_and_play(method, task, seed, g, check, history) for g in groups)
 
 
 def learn(
@@ -121,16 +134,20 @@ def learn(
         except StopIteration as stop:
             results[run] = stop.value
 
-    for run in runs:
-        resume(run, None)
+    with _turn(method):
+        for run in runs:
+            resume(run, None)
     while waiting:
-        check()
-        agents, rows = zip(*waiting.values(), strict=True)
-        # A learner's goal stands still, so trials at different steps can share a batch.
-        advanced = advance(task, agents[0], np.array(rows), task.goals[:STRIDE])
-        for run, agent, row in zip(list(waiting), agents, advanced, strict=True):
+        agents, ends = zip(*waiting.values(), strict=True)
+        rows, ended = np.array(ends), np.zeros(len(ends), bool)
+        while not ended.any():
+            check()
+            # A learner's goal stands still, so trials at different steps can share a batch.
+            rows = advance(task, agents[0], rows, task.goals[:STRIDE])
+            ended = (rows[:, FAILED_AT] < np.inf) | (rows[:, STEP] > task.steps)
+        for run, agent, row, over in zip(list(waiting), agents, rows, ended, strict=True):
             waiting[run] = agent, row
-            if row[FAILED_AT] < np.inf or row[STEP] > task.steps:
+            if over:
                 del waiting[run]
                 resume(run, row)
     return pd.DataFrame([results[run] for run in runs], index=runs)

@@ -48,8 +48,8 @@ def _build(dynamics: Any, integrate: Any, disturb: Any, drive: Any, cost: Any, a
     @equation
     def step(
         now: Loop, goal: Vector, rules: Rules, settings: Any, scratch: Any
-    ) -> tuple[Loop, Vector]:
-        """Sense, act, score the present state, and move on. Also return the row to record."""
+    ) -> tuple[Loop, Vector, Vector]:
+        """Sense, act, score the present state, and move on. Also return the rows to record."""
         failure = 1.0 if failed(now.state + matvec(rules.outputs, now.state), rules.bounds) else 0.0
         seen, stray = disturb(now.state, now.key, now.step, rules.noise)
         sense = Sense(seen, goal, now.step, now.key, failure, scratch)
@@ -64,21 +64,22 @@ def _build(dynamics: Any, integrate: Any, disturb: Any, drive: Any, cost: Any, a
         if not (failure and rules.stops):
             state = integrate(dynamics, state, late + stray, rules.constants, rules.dt)
         after = Loop(now.step + 1, spent, failed_at, now.key, state, queue, memory)
-        return after, seen + (u,) + shown + (failure,) + now.state + (late + stray,)
+        return after, seen + (u,) + shown + (failure,), now.state + (late + stray,)
 
     def record(
-        now: Loop, goals: Array, rules: Rules, settings: Any, scratch: Any, table: Array
+        now: Loop, goals: Array, rules: Rules, settings: Any, scratch: Any, tables: Any
     ) -> tuple[int, Vector]:
-        count = 0
+        count, (table, truth) = 0, tables
         while count < len(goals) and not (rules.stops and now.failed_at < math.inf):
             goal = load(now.state, goals, count * len(now.state), 1)
-            now, row = step(now, goal, rules, settings, scratch)
+            now, row, true_row = step(now, goal, rules, settings, scratch)
             if len(row) != table.shape[1]:
                 raise ValueError(
                     "the agent's act must return one extra number for each name in shown"
                 )
             if count < len(table):
                 store(row, table, count * len(row), 1)
+                store(true_row, truth, count * len(true_row), 1)
             count += 1
         return count, flatten(now)
 
@@ -90,7 +91,7 @@ def _build(dynamics: Any, integrate: Any, disturb: Any, drive: Any, cost: Any, a
             for t in range(len(goals)):
                 goal = load(like.state, goals, t * len(like.state), 1)
                 for lane in range(n):  # the compiler turns this loop into vector instructions
-                    now, _ = step(load(like, lanes, lane, LANES), goal, rules, settings, None)
+                    now = step(load(like, lanes, lane, LANES), goal, rules, settings, None)[0]
                     store(now, lanes, lane, LANES)
 
     return Drivers(kernel(record), kernel(advance))
@@ -114,17 +115,17 @@ class Recording(NamedTuple):
 def record(task: Task, agent: Agent, start: Loop, steps: int, keep: bool = True) -> Recording:
     """Run one trial for at most so many steps. The tables are empty unless they are to be kept."""
     n, scratch = len(start.state), copy(agent.scratch)
-    told = n + len(agent.shown) + 2
-    table = np.empty((steps + 1 if keep else 0, told + n + 1))
+    rows = steps + 1 if keep else 0
+    tables = np.empty((rows, n + len(agent.shown) + 2)), np.empty((rows, n + 1))
     run = drivers(task, agent).record
-    count, end = run(start, task.goals[: steps + 1], task.rules, agent.settings, scratch, table)
-    truth = table[:count, told:]
+    count, end = run(start, task.goals[: steps + 1], task.rules, agent.settings, scratch, tables)
+    table, truth = tables[0][:count], tables[1][:count]
     if not math.isfinite(sum(end[STATE : STATE + n])):
         if not keep:
             return record(task, agent, start, steps)
         *state, u = truth[np.isfinite(truth[:, :n]).all(axis=1)][-1].tolist()
         task.step(tuple(state), u)  # raises if the plant's function is at fault
-    return Recording(table[:count, :told].copy(), truth, end, scratch)
+    return Recording(table, truth, end, scratch)
 
 
 def advance(task: Task, agent: Agent, rows: Array, goals: Array) -> Array:

@@ -1,5 +1,6 @@
 """Spread the runs of one or more studies over threads, or over a joblib back end."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from typing import Any
@@ -40,12 +41,22 @@ class _Switch:
             raise CancelledError
 
 
-def _part_size(cell: Cell, runs: int, workers: int) -> int:
-    """Several parts a worker even out the load, and whole vectors of runs waste no lanes."""
-    driver = batches.driver(*cell)
-    vector, most = {batches.plan: (1, 1), batches.learn: (LANES // 2, 8)}.get(driver, (LANES, 128))
-    share = runs / (workers if driver is batches.control else 4 * workers)
-    return vector * max(1, min(most, int(-(-share // vector))))
+def _parts(cell: Cell, runs: int, later: int, workers: int) -> Iterator[range]:
+    """Split a cell's runs into whole vectors, given how many runs of other cells will follow.
+
+    Learners' runs differ in length, so their parts shrink toward the end, to even out the load.
+    """
+    driver, first = batches.driver(*cell), 0
+    while first < runs:
+        if driver is batches.learn:
+            vector, most, share = LANES // 2, 8, (runs - first + later) / (3 * workers)
+        elif driver is batches.plan and getattr(cell[0], "random", False):
+            vector, most, share = 1, 1, 1
+        else:
+            vector, most, share = LANES, 128, (runs + later) / workers
+        size = vector * min(most, math.ceil(share / vector))
+        yield range(first, min(first + size, runs))
+        first += size
 
 
 def _work(
@@ -76,10 +87,9 @@ def spread(
     backend, _ = get_active_backend(prefer="threads")
     count, switch = workers or backend.effective_n_jobs(-1), _Switch()
     jobs = (
-        (index, cell, seed, range(first, min(first + size, runs)), switch)
+        (index, cell, seed, part, switch)
         for index, cell in enumerate(cells)
-        for size in [_part_size(cell, runs * len(cells), count)]
-        for first in range(0, runs, size)
+        for part in _parts(cell, runs, runs * (len(cells) - 1 - index), count)
     )
     # joblib looks for results only every 10 ms, which is longer than a small study takes.
     run_all = _in_threads if isinstance(backend, ThreadingBackend) else _with_joblib

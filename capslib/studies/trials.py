@@ -2,8 +2,9 @@
 
 import itertools
 from collections.abc import Generator, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from capslib.methods import Agent, Learner, Policy
 from capslib.numerics.compiling import FINAL
 from capslib.numerics.snapshots import snapshot
 from capslib.numerics.unrolling import leaves, shaped
-from capslib.numerics.vectors import Array, Vector, as_matrix
+from capslib.numerics.vectors import Array, Vector
 from capslib.plants.cartpole import CartPole
 from capslib.settings import Within, checked
 from capslib.studies.loop import FAILED_AT, STATE, Recording, begin, record
@@ -110,6 +111,17 @@ class Trial:
         return f"<Trial of {self.steps:,} steps>"
 
 
+class _Lesson(NamedTuple):
+    """The `Experience` of a trial that was not recorded. Few who have a scratch need a table."""
+
+    trial: Trial
+    scratch: Any
+
+    @property
+    def table(self) -> Array:
+        return self.trial.table
+
+
 def generator(seed: int, run: int) -> np.random.Generator:
     """A run's own source of random weights and samples."""
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(run,)))
@@ -118,7 +130,8 @@ def generator(seed: int, run: int) -> np.random.Generator:
 def _starts(task: Task, seed: int, run: int) -> Iterator[tuple[float, Vector]]:
     for first in itertools.count(0, 64):
         keys, starts = task.draw(seed, run, np.arange(first, first + 64))
-        yield from zip(keys.tolist(), as_matrix(starts), strict=True)
+        for key, start in zip(keys, starts, strict=True):
+            yield float(key), tuple(start.tolist())
 
 
 def pursue(
@@ -135,8 +148,11 @@ def pursue(
     for trials, (key, start) in enumerate(_starts(task, seed, run), start=1):
         if agent.act not in FINAL:
             agent = agent._replace(act=snapshot(agent.act))
-        steps = min(GLANCE, task.steps) if agent.scratch is None else task.steps
-        glance = record(task, agent, begin(task, agent, key, start), steps)
+        batchable = agent.scratch is None
+        if not batchable:  # replays need the array as it is now, whatever the learner does to it
+            agent = agent._replace(scratch=copy(agent.scratch))
+        steps = min(GLANCE, task.steps) if batchable else task.steps
+        glance = record(task, agent, begin(task, agent, key, start), steps, keep=batchable)
         end = glance.end
         if end[FAILED_AT] == np.inf and task.steps > steps:
             end = yield agent, end
@@ -146,16 +162,15 @@ def pursue(
         trial = Trial(task, agent, key, start, int(min(failed_at, task.steps)))
         if history is not None:
             memory = leaves(agent.memory)
-            trial.unchanged = agent.scratch is None and memory == list(
-                end[len(end) - len(memory) :]
-            )
+            trial.unchanged = batchable and memory == list(end[len(end) - len(memory) :])
             history.append(trial)
         if failed_at > task.steps:
             ending = "success"
         if ending == "success" or trials == method.max_trials:
             break
         try:
-            agent = learner.send(glance if failed_at <= steps else trial)
+            recorded = batchable and failed_at <= steps
+            agent = learner.send(glance if recorded else _Lesson(trial, glance.scratch))
         except StopIteration:
             ending = "diverged"
             break

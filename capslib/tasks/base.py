@@ -216,12 +216,13 @@ class Task(Settings):
 
     def sizes(self, given: Mapping[str, float] | None = None) -> dict[str, float]:
         """How large each state gets: as given, or its bound, or its largest start, or else 1."""
+        known = ByState("scales", given, self.plant.signals, non_negative) if given else {}
+        return {name: known.get(name) or size for name, size in self._sizes.items()}
+
+    @cached_property
+    def _sizes(self) -> dict[str, float]:
         starts = {name: float(np.abs(value).max()) for name, value in self.start.items()}
-        known = ByState("scales", given or {}, self.plant.signals, non_negative)
-        return {
-            name: known.get(name) or self._bounds().get(name) or starts.get(name) or 1.0
-            for name in self.plant.states
-        }
+        return {k: self._bounds().get(k) or starts.get(k) or 1.0 for k in self.plant.states}
 
     @cached_property
     def _start_box(self) -> tuple[Array, Array, Array]:
