@@ -1,10 +1,12 @@
 """capslib alone: every method, how time grows, and a second worker."""
 
+from statistics import median
 from typing import Any
 
+from joblib import parallel_config
 from problems import caps_task
 from studying import measure, warm_up
-from timing import at_least, at_most, figure, span, table, timed
+from timing import at_least, at_most, figure, once, span, table, timed
 
 import capslib as cl
 from capslib.methods import Method
@@ -39,19 +41,20 @@ def pairs() -> list[tuple[str, Any, type]]:
 
 
 def cells(method: Any, task: cl.Task, sizes: tuple[int, ...], limit: float) -> list[str]:
-    """The time for each number of runs, or for fewer where that would pass the limit."""
+    """The time for each number of runs. Past the limit it is scaled up from fewer."""
     texts, runs = [], 1
     seconds = measure(method, task, runs).seconds
     for size in sizes:
-        while runs < size and (more := min(size, 10 * runs)) / runs * seconds < limit:
-            runs, seconds = more, measure(method, task, more).seconds
-        texts.append(span(seconds) + ("" if runs == size else f" for {runs:,}"))
-    return texts
+        while runs < size and (runs < 100 or 10 * seconds < limit):
+            runs = min(size, 10 * runs)
+            seconds = measure(method, task, runs).seconds
+        texts.append("≈ " * (runs < size) + span(seconds * size / runs))
+    return [text.replace(" ", "\N{NO-BREAK SPACE}") for text in texts]
 
 
 def methods(quick: bool) -> str:
     """This must come first in its process, to see each method compile."""
-    sizes, limit = ((1, 2, 4), 1) if quick else ((1, 100, 10_000), 3)
+    sizes, limit = ((1, 2, 4), 1) if quick else ((1, 100, 10_000), 30)
     rows = []
     for name, method, kind in pairs():
         pole, motor = TASKS[kind]
@@ -63,9 +66,9 @@ def methods(quick: bool) -> str:
         rows.append(row)
     return f"""## Every method
 
-Each method has its defaults, on the cart-pole and on a DC motor written as a user's plant. Runs go
-up tenfold at a time, and stop where the next study would take over about {limit} s; the cell then
-says how many ran. "Compiling" is a first study of one run and then of two, from an empty cache.
+Each method has its defaults, on the cart-pole and on a DC motor written as a user's plant. A time
+marked ≈ would pass {limit} s, and is scaled up from 100 or 1,000 runs. "Compiling" is a first study
+of one run and then of two, from an empty cache.
 A row reuses what the rows above have compiled. A user's plant compiles anew in each process.
 
 {table(rows)}"""
@@ -110,18 +113,34 @@ A sweep of CAPS over {count} pairs of η and α, with {runs:,} runs each, takes 
 def workers(quick: bool) -> str:
     rows = []
     for name, method, task, runs in (
-        ("CAPS", cl.CAPS(), caps_task(), 32 if quick else 10_000),
-        ("ADHDP", cl.ADHDP(), cl.Balance(), 4 if quick else 250),
-        ("FittedCritic", cl.FittedCritic(), cl.Balance(), 4 if quick else 1000),
+        ("CAPS", cl.CAPS(), caps_task(), 10_000),
+        ("ADHDP", cl.ADHDP(), cl.Balance(), 1000),
+        ("FittedCritic", cl.FittedCritic(), cl.Balance(), 2000),
+        ("RandomSearch", cl.RandomSearch(), cl.Balance(), 2000),
+        ("DHP", cl.DHP(), cl.Regulate(), 16),
     ):
-        one, two = (measure(method, task, runs, count) for count in (1, 2))
-        if not one.result.equals(two.result):
+        runs = 4 if quick else runs
+
+        def study(count: int, backend: str, cell: Any = (method, task), runs: int = runs) -> Any:
+            with parallel_config(backend):
+                return cl.study(*cell, runs=runs, workers=count).to_pandas()
+
+        ways = ((1, "threading"), (2, "threading"), (2, "loky"))
+        study(2, "loky", runs=min(runs, 64))
+        rounds = [[once(study, *way) for way in ways] for _ in range(1 if quick else 3)]
+        if not all(call.result.equals(rounds[0][0].result) for call in rounds[0]):
             raise SystemExit(f"{name} gives other results with two workers than with one")
-        row = {"Method": name, "Runs": f"{runs:,}", "One": span(one.seconds)}
-        rows.append(row | {"Two": span(two.seconds)} | at_least(one.seconds / two.seconds, 1.8))
+        one, two, apart = (median(c.seconds for c in calls) for calls in zip(*rounds, strict=True))
+        row = {"Method": name, "Runs": f"{runs:,}", "One": span(one), "Two threads": span(two)}
+        rows.append(row | at_least(one / two, 1.8) | {"Two processes": f"{figure(one / apart)}×"})
     return f"""## Two workers against one
 
-The results must be identical.
+The three ways take turns, each time is the median of three, and the results must be identical.
+
+Workers are threads, which start at once and share compiled code, but of which only one can run
+Python at a time. That holds back a method whose learning is mostly Python. For a long study of
+such a method, use processes: `with joblib.parallel_config("loky"): cl.study(...)`. They take a few
+seconds to start, which the last column leaves out.
 
 {table(rows)}"""
 

@@ -23,6 +23,7 @@ def part(section: Callable[..., str], *args: Any) -> str:
 def page(quick: bool, project: bool, scratch: Path) -> str:
     # Numba and JAX read these when they are imported.
     os.environ |= {"NUMBA_CACHE_DIR": str(scratch / "numba"), "JAX_PLATFORMS": "cpu"}
+    import interfaces
     import machine
     import own
     import versus_gym
@@ -35,18 +36,20 @@ def page(quick: bool, project: bool, scratch: Path) -> str:
         *(part(peer.section, quick) for peer in (versus_jax, versus_gym, versus_ppo)),
         part(own.workers, quick),
         methods,
+        part(interfaces.section, quick, scratch),
         part(own.scaling, quick),
         *([part(targets.project, scratch)] if project else []),
     ]
     flags = " --quick" * quick + " --project" * project
     head = f"""# Performance
 
-`python benchmarks/run.py{flags}` wrote this page in one run. It needs the `bench` extra.
+`python benchmarks/run.py{flags}` wrote this page in one run.
+It needs the `book` and `bench` extras.
 
 {machine.describe()}
 
 Times are by the wall clock, and leave out compiling unless they say otherwise. Each is the median
-of up to five calls; work of over half a second is timed once. A ratio is the peer's time over
+of up to five calls; work of over three seconds is timed once. A ratio is the peer's time over
 capslib's, so above 1× capslib is faster. Every peer but PPO works in float64, from capslib's starts
 and initial weights, with the default settings and seed 0."""
     return "\n\n".join([head, *sections]) + "\n"
@@ -57,8 +60,8 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="use tiny sizes, and only print")
     parser.add_argument("--project", action="store_true", help="also time reproduce, book and test")
     args = parser.parse_args()
-    if not all(map(find_spec, ("jax", "stable_baselines3", "tabulate"))):
-        raise SystemExit('the benchmarks need their peers; run: pip install -e ".[bench]"')
+    if not all(map(find_spec, ("jax", "stable_baselines3", "papermill"))):
+        raise SystemExit('the benchmarks need their peers; run: pip install -e ".[book,bench]"')
     with TemporaryDirectory() as scratch:
         text = page(args.quick, args.project, Path(scratch))
     if args.quick:

@@ -23,9 +23,9 @@ def once(work: Callable[..., Any], *args: Any, **options: Any) -> Timed:
 
 
 def timed(work: Callable[..., Any], *args: Any, **options: Any) -> Timed:
-    """The median of five calls, or of as many as begin within half a second."""
+    """The median of five calls, or of as many as begin within three seconds."""
     calls = [once(work, *args, **options)]
-    while len(calls) < 5 and sum(call.seconds for call in calls) < 0.5:
+    while len(calls) < 5 and sum(call.seconds for call in calls) < 3:
         calls.append(once(work, *args, **options))
     return Timed(statistics.median(call.seconds for call in calls), calls[0].result)
 
@@ -48,7 +48,11 @@ def at_least(ratio: float, target: float) -> dict[str, str]:
 
 def at_most(value: float, target: float | None, unit: str) -> dict[str, str]:
     """The columns for a figure that should stay within its target, if it has one."""
-    row = {"Measured": f"{figure(value)} {unit}".replace(" ×", "×"), "Target": "", "Verdict": ""}
+    row = {
+        "Measured": f"{figure(value)} {unit}".replace(" ×", "×"),
+        "Target": "none",
+        "Verdict": "–",
+    }
     if target is not None:
         row["Target"] = f"{target:,g} {unit}".replace(" ×", "×")
         row["Verdict"] = "met" if value <= target else "missed"

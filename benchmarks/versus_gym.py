@@ -8,7 +8,7 @@ from checks import SHORT_TRIAL, same_runs
 from joblib import cpu_count
 from problems import LIU_DT, STEPS, draws
 from studying import measure
-from timing import at_least, span, table
+from timing import at_least, figure, span, table
 
 import capslib as cl
 
@@ -44,14 +44,15 @@ def section(quick: bool) -> str:
         for runs, (seconds, results) in ours.items():
             loop = sum(price[part] * n for part, n in amounts(results).items()) / cpu_count()
             row = {"Work": name, "Runs": f"{runs:,}", "capslib": span(seconds)}
-            rows.append(row | {"Loop, estimated": span(loop)} | at_least(loop / seconds, 100))
+            row |= {"Loop, estimated": span(loop)} | at_least(loop / seconds, 100)
+            rows.append(row | {"Against one process": f"{figure(cpu_count() * loop / seconds)}×"})
     return f"""## Against a Gymnasium loop
 
 The loop steps `CartPole-v1`, reads its state in float64, and has NumPy networks. **Its times are
 estimates.** It did the first {few} of the runs that fail at least once and for under {LIGHT:,}
 steps in all. That gave a price for a step, for a step's critic training, and for a trial's actor
 training. The estimate is those prices times the amounts in capslib's study, divided by
-{cpu_count()} as if the loop used all cores perfectly. With short trials, those runs match capslib's
-exactly.
+{cpu_count()} as if the loop used all cores perfectly. The last column is against the loop as it is
+written, on one core. With short trials, those runs match capslib's exactly.
 
 {table(rows)}"""

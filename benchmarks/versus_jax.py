@@ -20,37 +20,38 @@ class Work(NamedTuple):
     name: str
     method: Any
     runs: int
-    measured: int  # the first so many, where JAX would take too long over all
 
     def ours(self, short: bool) -> Timed:
         if isinstance(self.method, cl.CAPS):
             task = caps_task(SHORT_CAPS) if short else caps_task()
         else:
             task = cl.Balance(duration=LIU_DT * (SHORT_TRIAL if short else STEPS))
-        return measure(self.method, task, self.measured)
+        return measure(self.method, task, self.runs)
 
 
 def peer(tuned: bool, work: Work) -> tuple[float, pd.DataFrame, Timed]:
     """JAX's time to compile, its results with short trials, and its timed results in full."""
     if isinstance(work.method, cl.CAPS):
-        inputs, short, full = caps_starts(work.measured), SHORT_CAPS, caps_task().steps
+        inputs, short, full = caps_starts(work.runs), SHORT_CAPS, caps_task().steps
         module = import_module("jax_tuned" if tuned else "jax_caps")
-        compiling, study = once(module.compile_caps, work.method.controller, work.measured)
+        compiling, study = once(module.compile_caps, work.method.controller, work.runs)
     else:
         learns = isinstance(work.method, cl.ADHDP)
-        inputs, short, full = [draws(i, learns) for i in range(work.measured)], SHORT_TRIAL, STEPS
+        inputs, short, full = [draws(i, learns) for i in range(work.runs)], SHORT_TRIAL, STEPS
         module = import_module("jax_tuned" if tuned else "jax_learners")
         compiling, study = once(module.compile_learner, inputs[0])
     first = pd.DataFrame(study(inputs, short))
-    return compiling, first, timed(lambda: pd.DataFrame(study(inputs, full)))
+    whole = timed(lambda: pd.DataFrame(study(inputs, full)))
+    import_module("jax").clear_caches()  # so that the next row compiles too
+    return compiling, first, whole
 
 
 def works(quick: bool) -> list[Work]:
     caps, learners = ((16,), (4,)) if quick else ((100, 1000, 10_000), (100, 1000))
     return [
-        *(Work(f"CAPS, {kind}", cl.CAPS(kind), n, n) for kind in ("linear", "fuzzy") for n in caps),
-        *(Work("ADHDP", cl.ADHDP(), n, min(n, 250)) for n in learners),
-        *(Work("Random search", cl.RandomSearch(), n, n) for n in learners),
+        *(Work(f"CAPS, {kind}", cl.CAPS(kind), n) for kind in ("linear", "fuzzy") for n in caps),
+        *(Work("ADHDP", cl.ADHDP(), n) for n in learners),
+        *(Work("Random search", cl.RandomSearch(), n) for n in learners),
     ]
 
 
@@ -63,8 +64,7 @@ def section(quick: bool) -> str:
                 compiling, first, theirs = process.submit(peer, tuned, work).result()
                 same_runs(f"{name}, {work.name}", first, short)
                 same_distribution(f"{name}, {work.name}", theirs.result, full.result)
-                part = "" if work.measured == work.runs else f"first {work.measured:,} of "
-                row = {"Work": work.name, "Runs": f"{part}{work.runs:,}"}
+                row = {"Work": work.name, "Runs": f"{work.runs:,}"}
                 times = row | {"capslib": span(full.seconds), "JAX": span(theirs.seconds)}
                 ratio = theirs.seconds / full.seconds
                 if tuned:
@@ -74,6 +74,7 @@ def section(quick: bool) -> str:
                     plain.append(times | at_least(ratio, 2))
                 share = agreeing(theirs.result, full.result)
                 check = {"Compiling": span(compiling), "Same runs": f"{share:.0%}"}
+                check["Failed steps, ours and theirs"] = "not counted"
                 if "experience" in full.result:
                     counts = (result["experience"].sum() for result in (full.result, theirs.result))
                     check["Failed steps, ours and theirs"] = "{:,} and {:,}".format(*counts)
@@ -86,8 +87,7 @@ CAPS takes {caps_task().steps:,} steps from any angle within 30°. In JAX it is 
 ADHDP and random search follow Liu's protocol. Their trials differ so much in length that `vmap`
 over whole runs would mostly compute padding. So each run learns in a jitted `while_loop`, and the
 long trials advance together under `vmap`. As in capslib, a trial trains nothing unless it fails.
-JAX's random numbers are drawn before its clock starts. Where a row says "first", both sides ran
-only those runs, to save time.
+JAX's random numbers are drawn before its clock starts.
 
 capslib uses a thread for each core. XLA has the same cores, and chooses how many to use.
 

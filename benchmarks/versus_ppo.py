@@ -100,6 +100,7 @@ def section(quick: bool) -> str:
     ]
     return f"""## Against PPO
 
+PPO, proximal policy optimisation, is the usual first choice in deep reinforcement learning.
 Both learn on Liu's cart-pole, from his starts, until a trial lasts {STEPS:,} steps. Each run has
 one core. `FittedCritic` has {own_seeds} seeds, and is charged for everything, its last trial too.
 
