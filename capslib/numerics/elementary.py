@@ -41,17 +41,24 @@ def _half_turns(x: float) -> tuple[float, float]:
 
 
 @equation
+def _square(r: float) -> float:
+    """r², or 0 where 1 + r² is 1. Its powers would be subnormal floats, which are very slow."""
+    r = 0.0 if abs(r) < 1e-9 else r
+    return r * r
+
+
+@equation
 def sin(x: float) -> float:
     """The sine, by its Taylor series about the nearest multiple of pi."""
     flip, r = _half_turns(x)
-    return flip * r * polynomial(_SIN, r * r)
+    return flip * r * polynomial(_SIN, _square(r))
 
 
 @equation
 def cos(x: float) -> float:
     """The cosine, likewise."""
     flip, r = _half_turns(x)
-    return flip * polynomial(_COS, r * r)
+    return flip * polynomial(_COS, _square(r))
 
 
 @equation
