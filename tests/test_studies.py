@@ -183,3 +183,14 @@ def test_runs_that_share_a_solution_keep_their_own_starts():
     rows = result.to_pandas().to_dict("records")
     assert [result[i].outcome for i in (0, 17, 39)] == [rows[i] for i in (0, 17, 39)]
     assert len({row["cost"] for row in rows}) == 40
+
+
+def test_a_method_may_run_studies_of_its_own():
+    class Nested(RandomSearch):
+        def learn(self, task, rng):
+            simulate(RandomSearch(max_trials=1), task)
+            study(RandomSearch(max_trials=1), task, runs=1)
+            yield from super().learn(task, rng)
+
+    tables = (study(m(max_trials=2), Balance(), runs=9).to_pandas() for m in (Nested, RandomSearch))
+    assert_frame_equal(*tables)

@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from pandas.testing import assert_frame_equal
 
 import capslib as cl
 from capslib.plants.examples import dc_motor
+from capslib.studies import batches
 
 TASK = cl.SetPoint(start={"theta": (-0.5, 0.5)}, duration=2)
 
@@ -142,3 +144,14 @@ def test_a_cluster_gives_the_same_table_though_a_worker_ends(tmp_path):
     assert mark.exists()
     for there, local in zip(spread, tables(), strict=True):
         assert_frame_equal(there, local, check_exact=True)
+
+
+@pytest.mark.filterwarnings("ignore:numba cannot compile")
+def test_a_batch_on_a_slow_plant_looks_for_ctrl_c_as_it_goes():
+    def slow(state, u, p):
+        return state[1], u - float(Fraction(1, 2)) * state[1]
+
+    task = cl.SetPoint(cl.Plant(slow, ("a", "b")), start={"a": (-1, 1)}, max_input=1, duration=0.2)
+    looks = []
+    batches.control(cl.CAPS(), task, 0, range(2048), lambda: looks.append(None))
+    assert len(looks) >= task.steps / 4

@@ -1,6 +1,7 @@
 """Work out the table's rows for a range of runs, advancing their trials side by side."""
 
 import threading
+import time
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from typing import Any
@@ -17,21 +18,36 @@ from capslib.studies.trials import Trial, generator, pursue
 from capslib.tasks import Regulate, Task
 from capslib.tasks.base import Totals
 
-#: Steps between two looks at which trials have ended.
-STRIDE = 2500
-
 #: Called often. It raises if the study has been interrupted.
 Checkpoint = Callable[[], None]
 
 #: For each run, a list to be given its `Solution` and each `Trial`.
 History = Mapping[int, list[Any]] | None
 
-_TURN = threading.Lock()
+#: In each thread of a study, ``turn`` is a lock that the study's threads share.
+THREAD = threading.local()
 
 
 def _turn(method: Method) -> Any:
     """Threads that both run Python swap its lock at each small call, and are slower than one."""
-    return _TURN if method.takes_turns else nullcontext()
+    return getattr(THREAD, "turn", nullcontext()) if method.takes_turns else nullcontext()
+
+
+class _Pace:
+    """Advances trials for some milliseconds at a time, however slow the plant, to heed Ctrl-C.
+
+    The pace changes no result.
+    """
+
+    def __init__(self, runs: int) -> None:
+        self.steps = max(1, 8192 // runs)
+
+    def advance(self, task: Task, agent: Agent, rows: Array, goals: Array) -> Array:
+        start, stride = time.perf_counter(), self.steps
+        rows = advance(task, agent, rows, goals[:stride])
+        if time.perf_counter() - start < 0.004 and len(goals) >= stride:
+            self.steps *= 16
+        return rows
 
 
 def _play(
@@ -52,11 +68,12 @@ def _play(
     else:
         rows = np.tile(leaves(begin(task, agent, 0.0, tuple(starts[0]))), (len(runs), 1))
         rows[:, KEY], rows[:, states] = keys, starts
-        for first in range(0, task.steps + 1, STRIDE):
+        pace, going, done = _Pace(len(runs)), np.ones(len(rows), bool), 0
+        while going.any() and done <= task.steps:
             check()
+            goals, done = task.goals[done:], done + pace.steps
+            rows[going] = pace.advance(task, agent, rows[going], goals)
             going = (rows[:, FAILED_AT] == np.inf) | (not task.stops)
-            if going.any():
-                rows[going] = advance(task, agent, rows[going], task.goals[first : first + STRIDE])
         for i in np.flatnonzero(~np.isfinite(rows[:, states]).all(axis=1))[:3]:
             alone(i)  # which finds out whether the plant's function is at fault
 
@@ -123,6 +140,7 @@ def learn(
     }
     results: dict[int, dict[str, Any]] = {}
     waiting: dict[int, Any] = {}
+    pace = _Pace(len(runs))
 
     def resume(run: int, end: Array | None) -> None:
         try:
@@ -143,7 +161,10 @@ def learn(
         while not ended.any():
             check()
             # A learner's goal stands still, so trials at different steps can share a batch.
-            rows = advance(task, agents[0], rows, task.goals[:STRIDE])
+            # Young trials often fail, and the oldest needs no step past its end.
+            young, old = rows[:, STEP].min(), rows[:, STEP].max()
+            goals = task.goals[: int(min(3 * young, task.steps + 1 - old))]
+            rows = pace.advance(task, agents[0], rows, goals)
             ended = (rows[:, FAILED_AT] < np.inf) | (rows[:, STEP] > task.steps)
         for run, agent, row, over in zip(list(waiting), agents, rows, ended, strict=True):
             waiting[run] = agent, row

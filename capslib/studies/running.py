@@ -50,7 +50,7 @@ def study(
         A run's result depends on this and on the run's index, and on nothing else.
     workers
         Threads to use: by default, one for each core. Inside ``joblib.parallel_config``, the runs
-        go to that back end instead, such as a Dask cluster.
+        go to that back end instead, such as ``"loky"`` for processes or a Dask cluster.
     """
     task = check_pair(method, task)
     runs, seed, workers = check_draws(runs, seed, workers)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from threading import RLock
 from typing import Any
 
 import pandas as pd
@@ -67,7 +68,7 @@ def _work(
 
 def _in_threads(jobs: Iterable[Any], workers: int) -> Iterator[Any]:
     """Even one worker gets a thread, since compiled code in the main one would hold up Ctrl-C."""
-    pool = ThreadPoolExecutor(workers)
+    pool = ThreadPoolExecutor(workers, "capslib", setattr, (batches.THREAD, "turn", RLock()))
     try:
         for job in as_completed(pool.submit(_work, *job) for job in jobs):
             yield job.result()
