@@ -45,7 +45,8 @@ def _read_file(path: Path) -> dict[Any, Any]:
         content = file.read(MAX_FILE_BYTES + 1)
     if len(content) > MAX_FILE_BYTES:
         raise ValueError(f"{path} is over {MAX_FILE_BYTES:,} bytes, too long for a parameter file")
-    given = _parse(content, path)
+    lines = (line.rstrip(b" \t\r") for line in content.split(b"\n"))  # YAML refuses stray tabs
+    given = _parse(b"\n".join(lines), path)
     if not isinstance(given, dict | None):
         raise ValueError(f"{path} must hold lines of the form 'name: value'")
     return given or {}

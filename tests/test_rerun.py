@@ -126,8 +126,9 @@ def test_a_wrong_type_is_refused(read, name, text, message):
         b"eta: 1\r\nruns: 2  # few\r\n",
         codecs.BOM_UTF8 + b"eta: 1\r\nruns: 2\r\n",
         "eta: 1\r\nruns: 2\r\n".encode("utf-16"),
+        b"eta: 1\t\r\n\t\r\nruns: 2\r\n",
     ],
-    ids=["CRLF", "BOM", "UTF-16"],
+    ids=["CRLF", "BOM", "UTF-16", "stray tabs"],
 )
 def test_files_from_windows(chapter, content):
     assert parameters(chapter, [], file(content)) == {"eta": 1.0, "runs": 2}
