@@ -1,6 +1,6 @@
 """Methods to measure the others against: one that learns nothing, and one that knows the model."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from dataclasses import dataclass
 from typing import Any
 
@@ -132,7 +132,7 @@ class LQR(Controller, Planner):
         gain = tuple(float(f"{entry:.7g}") for entry in self.riccati(task)[0])
         return Agent(state_feedback, gain, (), ())
 
-    def solve(self, task: Any, rng: np.random.Generator, check: Callable[[], None]) -> Solution:
+    def solve(self, task: Any, rng: np.random.Generator) -> Solution:
         gain, p = self.riccati(task)
         return Solution(
             "converged", self.agent(task), gain, lambda x: float(x @ p @ x), pd.DataFrame()

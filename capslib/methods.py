@@ -102,8 +102,8 @@ class Planner(Method):
 
     random: ClassVar[bool] = True  # if not, runs share one solution
 
-    def solve(self, task: Any, rng: np.random.Generator, check: Callable[[], None]) -> Solution:
-        """Learn a policy. ``check`` should be called often: it raises after an interrupt."""
+    def solve(self, task: Any, rng: np.random.Generator) -> Solution:
+        """Learn a policy. Long work should call `capslib.numerics.pacing.heed` often."""
         raise NotImplementedError
 
 

@@ -414,3 +414,13 @@ def test_a_study_plots_its_costs(sweeps):
 def test_the_diagram_names_each_critic():
     (ax,) = drawn(what_critics_learn())
     assert {design.__name__ for design in FAMILY} <= {text.get_text() for text in ax.texts}
+
+
+def test_runs_with_and_without_an_answer_have_the_same_columns_and_replay():
+    task, *_ = case("double integrator", region=SQUARE, max_input=0.5)
+    sweeps = study(DHP(), task, runs=6).to_pandas()["sweeps"]
+    result = study(DHP(max_sweeps=sweeps.min()), task, runs=6)
+    table = result.to_pandas()
+    assert 0 < table["converged"].sum() < 6
+    assert table.filter(like="start_").notna().all(axis=None)
+    assert all(list(run.outcome) == list(table) for run in result)

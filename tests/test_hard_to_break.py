@@ -15,6 +15,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import capslib as cl
+from capslib.plants.examples import dc_motor
 
 NUMBERS = st.one_of(
     st.sampled_from([0, 1, -1, 0.5, 1e-300, 1e-9, 1e9, 1e299, math.inf, math.nan]),
@@ -123,3 +124,29 @@ def test_two_processes_at_once_in_an_odd_place_with_and_without_a_cache(tmp_path
     printed = [float(job.communicate()[0]) for job in jobs]
     assert printed == [cl.simulate(cl.CAPS(), cl.SetPoint()).rms_error] * 3
     assert list((tmp_path / "cache").rglob("*.nbc"))
+
+
+@pytest.mark.parametrize("method", [cl.RandomSearch(max_trials=3), cl.LQR()])
+def test_an_unbounded_state_that_overflows_is_a_divergence(method):
+    plant = cl.Plant(lambda state, u, p: (u, state[1] * state[1]), ("a", "b"))
+    task = cl.Balance(plant, bounds={"a": 100}, start={"b": 1.0}, max_input=1, duration=10)
+    run = cl.simulate(method, task)
+    assert run.diverged and not run.success
+
+
+def test_weights_that_overflow_are_a_divergence():
+    assert cl.simulate(cl.FittedCritic(scales={"theta": 1e-200}), cl.Balance()).diverged
+
+
+def test_a_cost_that_overflows_is_not_on_goal():
+    run = cl.simulate(cl.LQR(), cl.Regulate(dc_motor(), start={"angle": 1e200}))
+    assert run.diverged and not run.on_goal
+
+
+def test_a_trial_that_starts_out_of_bounds_is_only_a_failure():
+    plant = cl.Plant(lambda state, u, p: (state[1], u), ("a", "v"), outputs={"y": (1, 1)})
+    start = {"a": (0.6, 1), "v": (0.6, 1)}
+    run = cl.simulate(
+        cl.ADHDP(max_trials=3), cl.Balance(plant, bounds={"y": 1}, start=start, max_input=1)
+    )
+    assert (run.trials, run.steps, run.capped) == (3, 0, True)

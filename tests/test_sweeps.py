@@ -3,8 +3,8 @@
 import os
 import signal
 import threading
+import time
 from dataclasses import dataclass
-from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -13,7 +13,7 @@ from pandas.testing import assert_frame_equal
 
 import capslib as cl
 from capslib.plants.examples import dc_motor
-from capslib.studies import batches
+from capslib.studies import spreading
 
 TASK = cl.SetPoint(start={"theta": (-0.5, 0.5)}, duration=2)
 
@@ -147,11 +147,46 @@ def test_a_cluster_gives_the_same_table_though_a_worker_ends(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:numba cannot compile")
-def test_a_batch_on_a_slow_plant_looks_for_ctrl_c_as_it_goes():
-    def slow(state, u, p):
-        return state[1], u - float(Fraction(1, 2)) * state[1]
+@pytest.mark.parametrize("method", [cl.QLearning(), cl.LQR()])
+def test_after_ctrl_c_a_slow_plant_is_left_in_mid_trial(method, ctrl_c_works):
+    class Calls:
+        count, lock = 0, threading.Lock()
 
-    task = cl.SetPoint(cl.Plant(slow, ("a", "b")), start={"a": (-1, 1)}, max_input=1, duration=0.2)
-    looks = []
-    batches.control(cl.CAPS(), task, 0, range(2048), lambda: looks.append(None))
-    assert len(looks) >= task.steps / 4
+    def slow(state, u, p):
+        Calls.count += 1
+        if Calls.count == 5000:
+            os.kill(os.getpid(), signal.SIGINT)
+            time.sleep(0.2)
+        return state[1], u - state[0] - state[1]
+
+    task = cl.Balance(cl.Plant(slow, ("a", "b")), bounds={"a": 100}, start={}, max_input=1)
+    others = set(threading.enumerate())
+    with pytest.raises(cl.Interrupted):
+        cl.study(method, task, runs=1)
+    for thread in set(threading.enumerate()) - others:
+        if not thread.daemon:
+            thread.join()
+    assert 5000 <= Calls.count < task.steps
+
+
+def test_a_huge_study_gives_rows_before_all_its_parts_are_handed_out():
+    jobs = ((0, (cl.CAPS(), TASK), 0, range(i, i + 1)) for i in range(1000))
+    next(spreading._in_threads(jobs, 2))
+    assert len(list(jobs)) > 900
+
+
+def test_another_process_sees_the_readers_globals_as_they_are_here(tmp_path, python):
+    (tmp_path / "tuning.py").write_text("DRAG = 5.0")
+    (tmp_path / "mine.py").write_text(
+        "import tuning\nGAIN = 80.0\ndef motor(s, u, p): return s[1], GAIN * u - tuning.DRAG * s[1]"
+    )
+    code = """
+import capslib as cl, joblib, mine, tuning
+task = cl.Regulate(cl.Plant(mine.motor, ("angle", "speed")))
+for mine.GAIN, tuning.DRAG in (70.0, 5.0), (70.0, 9.0):
+    for backend in "threading", "loky":
+        with joblib.parallel_config(backend):
+            print(cl.study(cl.LQR(), task, runs=2, workers=2).to_pandas().cost[0])
+"""
+    here, there, changed_here, changed_there = python(code, cwd=tmp_path).split()
+    assert here == there != changed_here == changed_there

@@ -4,7 +4,7 @@ States and input are divided by their sizes first, giving z and v. That keeps th
 fits well conditioned however the plant is scaled.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, NamedTuple
@@ -14,6 +14,7 @@ import pandas as pd
 
 from capslib.critics.polynomials import Monomials, polynomial_act
 from capslib.methods import Agent, Planner, Solution
+from capslib.numerics.pacing import heed
 from capslib.numerics.vectors import Array
 from capslib.settings import Positive, Within
 from capslib.tasks import Regulate
@@ -110,16 +111,14 @@ class Sweeper(Planner):
         """The scaled problem, and the endless sequence of sweeps on it."""
         raise NotImplementedError
 
-    def solve(
-        self, task: Regulate, rng: np.random.Generator, check: Callable[[], None]
-    ) -> Solution:
+    def solve(self, task: Regulate, rng: np.random.Generator) -> Solution:
         problem, sweeps = self.sweeps_on(task, rng)
         linear, to_gain = problem.monomials.degrees == 1, -problem.input_size / problem.sizes
         ceiling = DIVERGED * (problem.Q.max() + problem.R)
         curvatures, sizes, gains, status = [], [], [], "not converged"
         with np.errstate(all="ignore"):
             for sweep in sweeps:
-                check()
+                heed()
                 gains.append(sweep.actor[linear] * to_gain)
                 curvatures.append(sweep.costate[linear])
                 sizes.append((np.linalg.norm(sweep.costate), np.linalg.norm(sweep.actor) + 1e-6))

@@ -121,7 +121,7 @@ def _batch_gradient(residual: Residual, w: W, data: Batch, context: Any) -> W:
     whole = load(w, sums, 0, LANES)
     for lane in range(1, LANES):
         whole = add(whole, load(w, sums, lane, LANES))
-    return scale(1 / data.size, whole)
+    return scale(1 / max(data.size, 1), whole)
 
 
 @equation

@@ -11,6 +11,7 @@ from numba.extending import overload
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from capslib.numerics.compiling import READERS, equation
+from capslib.numerics.pacing import heed
 from capslib.numerics.vectors import Vector, flatten
 
 
@@ -76,4 +77,5 @@ _callbacks: list[Callable[..., Vector]] = []
 
 
 def _call_back(key: int, state: Vector, u: float) -> Vector:
+    heed()
     return _callbacks[key](state, u)

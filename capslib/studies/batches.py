@@ -1,15 +1,14 @@
 """Work out the table's rows for a range of runs, advancing their trials side by side."""
 
-import threading
-import time
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from capslib.methods import Agent, Controller, Learner, Method, Planner
+from capslib.numerics.pacing import Pace, turn
 from capslib.numerics.snapshots import snapshot
 from capslib.numerics.unrolling import leaves
 from capslib.numerics.vectors import Array, Vector
@@ -18,48 +17,21 @@ from capslib.studies.trials import Trial, generator, pursue
 from capslib.tasks import Regulate, Task
 from capslib.tasks.base import Totals
 
-#: Called often. It raises if the study has been interrupted.
-Checkpoint = Callable[[], None]
-
 #: For each run, a list to be given its `Solution` and each `Trial`.
 History = Mapping[int, list[Any]] | None
 
-#: In each thread of a study, ``turn`` is a lock that the study's threads share.
-THREAD = threading.local()
+
+def _start_columns(task: Task, starts: Array) -> dict[str, Array]:
+    return {f"start_{k}": (starts * task.plant.signals[k]).sum(axis=1) for k in task.start}
 
 
-def _turn(method: Method) -> Any:
-    """Threads that both run Python swap its lock at each small call, and are slower than one."""
-    return getattr(THREAD, "turn", nullcontext()) if method.takes_turns else nullcontext()
-
-
-class _Pace:
-    """Advances trials for some milliseconds at a time, however slow the plant, to heed Ctrl-C.
-
-    The pace changes no result.
-    """
-
-    def __init__(self, runs: int) -> None:
-        self.steps = max(1, 8192 // runs)
-
-    def advance(self, task: Task, agent: Agent, rows: Array, goals: Array) -> Array:
-        start, stride = time.perf_counter(), self.steps
-        rows = advance(task, agent, rows, goals[:stride])
-        if time.perf_counter() - start < 0.004 and len(goals) >= stride:
-            self.steps *= 16
-        return rows
-
-
-def _play(
-    task: Task, agent: Agent, seed: int, runs: range, check: Checkpoint, history: History
-) -> pd.DataFrame:
+def _play(task: Task, agent: Agent, seed: int, runs: range, history: History) -> pd.DataFrame:
     """One trial of this agent for each run."""
     agent = agent._replace(act=snapshot(agent.act))
     keys, starts = task.draw(seed, np.arange(runs.start, runs.stop), 0)
     states = slice(STATE, STATE + starts.shape[1])
 
     def alone(i: int) -> Vector:
-        check()
         start = begin(task, agent, keys[i].item(), tuple(starts[i].tolist()))
         return record(task, agent, start, task.steps, keep=False).end
 
@@ -68,14 +40,15 @@ def _play(
     else:
         rows = np.tile(leaves(begin(task, agent, 0.0, tuple(starts[0]))), (len(runs), 1))
         rows[:, KEY], rows[:, states] = keys, starts
-        pace, going, done = _Pace(len(runs)), np.ones(len(rows), bool), 0
+        pace, going, done = Pace(len(runs)), np.ones(len(rows), bool), 0
         while going.any() and done <= task.steps:
-            check()
             goals, done = task.goals[done:], done + pace.steps
-            rows[going] = pace.advance(task, agent, rows[going], goals)
+            rows[going] = pace.stride(partial(advance, task, agent, rows[going]), goals)
             going = (rows[:, FAILED_AT] == np.inf) | (not task.stops)
-        for i in np.flatnonzero(~np.isfinite(rows[:, states]).all(axis=1))[:3]:
-            alone(i)  # which finds out whether the plant's function is at fault
+        # Alone, a trial shows whether the plant's function is at fault, and ends at its failure.
+        overflowed = np.flatnonzero(~np.isfinite(rows[:, STATE:]).all(axis=1))
+        for i in overflowed if task.stops else overflowed[:3]:
+            rows[i] = alone(i)
 
     for i, run in enumerate(runs if history else ()):
         steps = int(min(rows[i, FAILED_AT], task.steps)) if task.stops else task.steps
@@ -83,56 +56,45 @@ def _play(
         (history or {})[run].append(trial)
     finite = np.isfinite(np.delete(rows, FAILED_AT, axis=1)).all(axis=1)
     score = task.score(Totals(rows[:, COST], rows[:, FAILED_AT], finite, starts, rows[:, states]))
-    begun = {
-        f"start_{name}": (starts * task.plant.signals[name]).sum(axis=1) for name in task.start
-    }
-    return pd.DataFrame(score | begun, index=runs)
+    return pd.DataFrame(score | _start_columns(task, starts), index=runs)
 
 
 def control(
-    method: Controller,
-    task: Task,
-    seed: int,
-    runs: range,
-    check: Checkpoint,
-    history: History = None,
+    method: Controller, task: Task, seed: int, runs: range, history: History = None
 ) -> pd.DataFrame:
     """One trial for each run."""
-    return _play(task, method.agent(task), seed, runs, check, history)
+    return _play(task, method.agent(task), seed, runs, history)
 
 
 def _solve_and_play(
-    method: Planner, task: Task, seed: int, runs: range, check: Checkpoint, history: History
+    method: Planner, task: Task, seed: int, runs: range, history: History
 ) -> pd.DataFrame:
-    with _turn(method):
-        solution = method.solve(task, generator(seed, runs[0]), check)
+    with turn(method.takes_turns):
+        solution = method.solve(task, generator(seed, runs[0]))
     converged = solution.status == "converged"
     row = {"converged": converged, "status": solution.status, "sweeps": len(solution.history)}
     for run in runs if history else ():
         (history or {})[run].append(solution)
-    tried = {"cost": np.inf, "on_goal": False, "diverged": solution.status == "diverged"}
     if converged:
-        tried = dict(_play(task, solution.agent, seed, runs, check, history))
+        tried = dict(_play(task, solution.agent, seed, runs, history))
+    else:
+        tried = {"cost": np.inf, "on_goal": False, "diverged": solution.status == "diverged"}
+        tried |= _start_columns(task, task.draw(seed, np.array(runs), 0)[1])
     gains = zip(task.plant.states, solution.gain, strict=True)
     gain = {f"gain_{name}": k if converged else np.nan for name, k in gains}
     return pd.DataFrame(row | tried | gain, index=runs)
 
 
 def plan(
-    method: Planner, task: Task, seed: int, runs: range, check: Checkpoint, history: History = None
+    method: Planner, task: Task, seed: int, runs: range, history: History = None
 ) -> pd.DataFrame:
     """For each run, learn a policy, and try it if it has converged."""
     groups = [range(run, run + 1) for run in runs] if method.random else [runs]
-    return pd.concat(_solve_and_play(method, task, seed, g, check, history) for g in groups)
+    return pd.concat(_solve_and_play(method, task, seed, g, history) for g in groups)
 
 
 def learn(
-    method: Learner,
-    task: Task,
-    seed: int,
-    runs: range,
-    check: Checkpoint,
-    history: History = None,
+    method: Learner, task: Task, seed: int, runs: range, history: History = None
 ) -> pd.DataFrame:
     """Trials until each run succeeds or gives up. Long trials advance together."""
     pursuits = {
@@ -140,31 +102,26 @@ def learn(
     }
     results: dict[int, dict[str, Any]] = {}
     waiting: dict[int, Any] = {}
-    pace = _Pace(len(runs))
+    pace = Pace(len(runs))
 
-    def resume(run: int, end: Array | None) -> None:
+    def resume(run: int, end: Any) -> None:
         try:
-            long_trial = pursuits[run].send(end)
-            while long_trial is None:
-                check()
-                long_trial = next(pursuits[run])
-            waiting[run] = long_trial
+            waiting[run] = pursuits[run].send(end)
         except StopIteration as stop:
             results[run] = stop.value
 
-    with _turn(method):
+    with turn(method.takes_turns):
         for run in runs:
             resume(run, None)
     while waiting:
         agents, ends = zip(*waiting.values(), strict=True)
         rows, ended = np.array(ends), np.zeros(len(ends), bool)
         while not ended.any():
-            check()
             # A learner's goal stands still, so trials at different steps can share a batch.
             # Young trials often fail, and the oldest needs no step past its end.
             young, old = rows[:, STEP].min(), rows[:, STEP].max()
             goals = task.goals[: int(min(3 * young, task.steps + 1 - old))]
-            rows = pace.advance(task, agents[0], rows, goals)
+            rows = pace.stride(partial(advance, task, agents[0], rows), goals)
             ended = (rows[:, FAILED_AT] < np.inf) | (rows[:, STEP] > task.steps)
         for run, agent, row, over in zip(list(waiting), agents, rows, ended, strict=True):
             waiting[run] = agent, row

@@ -11,7 +11,8 @@ import numpy as np
 from capslib.disturbances import delayed, noisy, quiet
 from capslib.methods import Agent, Sense
 from capslib.numerics.compiling import equation, kernel
-from capslib.numerics.unrolling import load, store
+from capslib.numerics.pacing import Pace
+from capslib.numerics.unrolling import load, shaped, store
 from capslib.numerics.vectors import LANES, Array, Vector, flatten, matvec, subtract
 from capslib.tasks import Rules, Task, failed
 
@@ -115,11 +116,20 @@ class Recording(NamedTuple):
 def record(task: Task, agent: Agent, start: Loop, steps: int, keep: bool = True) -> Recording:
     """Run one trial for at most so many steps. The tables are empty unless they are to be kept."""
     n, scratch = len(start.state), copy(agent.scratch)
-    rows = steps + 1 if keep else 0
-    tables = np.empty((rows, n + len(agent.shown) + 2)), np.empty((rows, n + 1))
-    run = drivers(task, agent).record
-    count, end = run(start, task.goals[: steps + 1], task.rules, agent.settings, scratch, tables)
-    table, truth = tables[0][:count], tables[1][:count]
+    rows, goals = steps + 1 if keep else 0, task.goals[: steps + 1]
+    table, truth = np.empty((rows, n + len(agent.shown) + 2)), np.empty((rows, n + 1))
+    run, pace, now, count = drivers(task, agent).record, Pace(1), start, 0
+
+    def take(some: Array) -> tuple[int, Vector]:
+        return run(now, some, task.rules, agent.settings, scratch, (table[count:], truth[count:]))
+
+    while True:
+        taken, end = pace.stride(take, goals[count:])
+        count += taken
+        if count == len(goals) or (task.stops and end[FAILED_AT] < math.inf):
+            break
+        now = shaped(start, iter(end))
+    table, truth = table[:count], truth[:count]
     if not math.isfinite(sum(end[STATE : STATE + n])):
         if not keep:
             return record(task, agent, start, steps)

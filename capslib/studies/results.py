@@ -115,7 +115,7 @@ class Run:
 def replay(method: Method, task: Task, seed: int, runs: range) -> Iterator[Run]:
     """Work out some runs of a study, each with its whole history."""
     kept: dict[int, list[Any]] = {run: [] for run in runs}
-    table = batches.driver(method, task)(method, task, seed, runs, lambda: None, kept)
+    table = batches.driver(method, task)(method, task, seed, runs, kept)
     for history, row in zip(kept.values(), table.to_dict("records"), strict=True):
         solution = history.pop(0) if isinstance(history[0], Solution) else None
         yield Run(method, task, tuple(history), row, solution)

@@ -1,9 +1,11 @@
 """Spread the runs of one or more studies over threads, or over a joblib back end."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
-from threading import RLock
+from collections.abc import Generator, Iterator
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from contextlib import closing
+from itertools import islice
+from threading import Event, RLock
 from typing import Any
 
 import pandas as pd
@@ -12,8 +14,10 @@ from joblib.parallel import ThreadingBackend, get_active_backend
 from tqdm import tqdm
 
 from capslib.methods import Method
+from capslib.numerics.pacing import enlist
 from capslib.numerics.vectors import LANES
 from capslib.studies import batches
+from capslib.studies.shipping import pack, unpack
 from capslib.tasks import Task
 
 Cell = tuple[Method, Task]
@@ -30,16 +34,6 @@ class Interrupted(KeyboardInterrupt):
             "the finished runs are in this exception's partial: sys.last_value.partial"
         )
         self.partial = partial
-
-
-class _Switch:
-    """Tells threads to stop. A worker in another process has a copy, and is stopped by its pool."""
-
-    off = False
-
-    def __call__(self) -> None:
-        if self.off:
-            raise CancelledError
 
 
 def _parts(cell: Cell, runs: int, later: int, workers: int) -> Iterator[range]:
@@ -60,51 +54,55 @@ def _parts(cell: Cell, runs: int, later: int, workers: int) -> Iterator[range]:
         first += size
 
 
-def _work(
-    index: int, cell: Cell, seed: int, runs: range, check: _Switch
-) -> tuple[int, pd.DataFrame]:
-    return index, batches.driver(*cell)(*cell, seed, runs, check)
+def _work(index: int, cell: Cell | bytes, seed: int, runs: range) -> tuple[int, pd.DataFrame]:
+    method, task = unpack(cell) if isinstance(cell, bytes) else cell
+    return index, batches.driver(method, task)(method, task, seed, runs)
 
 
-def _in_threads(jobs: Iterable[Any], workers: int) -> Iterator[Any]:
+def _in_threads(jobs: Iterator[Any], workers: int) -> Generator[Any, None, None]:
     """Even one worker gets a thread, since compiled code in the main one would hold up Ctrl-C."""
-    pool = ThreadPoolExecutor(workers, "capslib", setattr, (batches.THREAD, "turn", RLock()))
+    stopped, pending = Event(), set[Any]()
+    pool = ThreadPoolExecutor(workers, initializer=enlist, initargs=(stopped, RLock()))
     try:
-        for job in as_completed(pool.submit(_work, *job) for job in jobs):
-            yield job.result()
+        while True:  # a few jobs ahead, since there may be millions
+            pending |= {pool.submit(_work, *j) for j in islice(jobs, 4 * workers - len(pending))}
+            if not pending:
+                return
+            done, pending = wait(pending, return_when=FIRST_COMPLETED)
+            yield from (job.result() for job in done)
     finally:
+        stopped.set()
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _with_joblib(jobs: Iterable[Any], workers: int) -> Any:
+def _with_joblib(jobs: Iterator[Any], workers: int) -> Any:
     pool = Parallel(n_jobs=workers, batch_size=1, return_as="generator_unordered")
     return pool(delayed(_work)(*job) for job in jobs)
 
 
 def spread(
-    cells: Sequence[Cell], runs: int, seed: int, workers: int | None
+    cells: list[Cell], runs: int, seed: int, workers: int | None
 ) -> tuple[dict[int, pd.DataFrame], bool]:
     """Each cell's table by its index, and whether they are whole. After Ctrl-C they are not."""
     backend, _ = get_active_backend(prefer="threads")
-    count, switch = workers or backend.effective_n_jobs(-1), _Switch()
+    count = workers or backend.effective_n_jobs(-1)
+    # joblib looks for results only every 10 ms, which is longer than a small study takes.
+    here = isinstance(backend, ThreadingBackend)
+    run_all, sent = (_in_threads, cells) if here else (_with_joblib, pack(cells))
     jobs = (
-        (index, cell, seed, part, switch)
+        (index, sent[index], seed, part)
         for index, cell in enumerate(cells)
         for part in _parts(cell, runs, runs * (len(cells) - 1 - index), count)
     )
-    # joblib looks for results only every 10 ms, which is longer than a small study takes.
-    run_all = _in_threads if isinstance(backend, ThreadingBackend) else _with_joblib
     parts: dict[int, list[pd.DataFrame]] = {}
     whole = True
+    bar = tqdm(total=runs * len(cells), unit="run", delay=1, leave=False, disable=None)
     try:
-        with tqdm(total=runs * len(cells), unit="run", delay=1, leave=False, disable=None) as bar:
-            for index, table in run_all(jobs, count):
+        with bar, closing(run_all(jobs, count)) as results:
+            for index, table in results:
                 parts.setdefault(index, []).append(table)
                 bar.update(len(table))
     except KeyboardInterrupt:
         whole = False
-    finally:
-        switch.off = True
-    return {
-        i: pd.concat(parts.pop(i)).sort_index().rename_axis("run") for i in sorted(parts)
-    }, whole
+    tables = {i: pd.concat(parts.pop(i)).sort_index().rename_axis("run") for i in sorted(parts)}
+    return tables, whole

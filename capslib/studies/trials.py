@@ -1,6 +1,7 @@
 """One trial, and one learner's way through many."""
 
 import itertools
+import math
 from collections.abc import Generator, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
@@ -136,12 +137,11 @@ def _starts(task: Task, seed: int, run: int) -> Iterator[tuple[float, Vector]]:
 
 def pursue(
     method: Learner, task: Task, seed: int, run: int, history: list[Trial] | None
-) -> Generator[tuple[Agent, Vector] | None, Any, dict[str, Any]]:
+) -> Generator[tuple[Agent, Vector], Any, dict[str, Any]]:
     """Take one run through its trials, and return its row of the study's table.
 
     A trial that outlasts a glance is yielded, as its agent and its loop's flat row. The caller
-    finishes it in a batch and sends back the last row. After each failure this
-    yields None, which gives the caller a chance to stop.
+    finishes it in a batch and sends back the last row.
     """
     learner = method.learn(task, generator(seed, run))
     agent, experience, ending = next(learner), 0, "capped"
@@ -156,17 +156,19 @@ def pursue(
         end = glance.end
         if end[FAILED_AT] == np.inf and task.steps > steps:
             end = yield agent, end
-            if not np.isfinite(end[STATE:]).all():  # find out whether the plant is at fault
-                record(task, agent, begin(task, agent, key, start), task.steps)
+            if not np.isfinite(end[STATE:]).all():  # see if the plant is at fault, and when
+                end = record(task, agent, begin(task, agent, key, start), task.steps).end
         failed_at = float(end[FAILED_AT])
         trial = Trial(task, agent, key, start, int(min(failed_at, task.steps)))
         if history is not None:
             memory = leaves(agent.memory)
             trial.unchanged = batchable and memory == list(end[len(end) - len(memory) :])
             history.append(trial)
-        if failed_at > task.steps:
+        if not all(map(math.isfinite, end[STATE:])):  # the plant or the agent has overflowed
+            ending = "diverged"
+        elif failed_at > task.steps:
             ending = "success"
-        if ending == "success" or trials == method.max_trials:
+        if ending != "capped" or trials == method.max_trials:
             break
         try:
             recorded = batchable and failed_at <= steps
@@ -175,7 +177,6 @@ def pursue(
             ending = "diverged"
             break
         experience += trial.steps
-        yield None
     counts = {"trials": trials, "steps": trial.steps, "experience": experience}
     return (
         {"success": ending == "success"} | counts | {k: ending == k for k in ("capped", "diverged")}

@@ -35,9 +35,10 @@ class Balance(Task):
     The only actions are ``+max_input`` and ``-max_input``. A trial ends when a state reaches its
     bound, and succeeds if it lasts for the whole duration.
 
-    A study's table has ``success`` and ``steps``, the length of the last trial. For a method that
-    learns over trials it also has ``trials``, which includes the successful one; ``experience``,
-    the steps of all trials before the last; and ``capped`` and ``diverged``.
+    A study's table has ``success``; ``steps``, the length of the last trial; and ``diverged``,
+    if the plant or the method overflowed. For a method that learns over trials it also has
+    ``trials``, which includes the successful one; ``experience``, the steps of all trials before
+    the last; and ``capped``.
 
     Parameters
     ----------
@@ -90,4 +91,5 @@ class Balance(Task):
 
     def score(self, totals: Totals) -> dict[str, Any]:
         steps = np.minimum(totals.failed_at, self.steps).astype(int)
-        return {"success": totals.failed_at > self.steps, "steps": steps}
+        success = (totals.failed_at > self.steps) & totals.finite
+        return {"success": success, "steps": steps, "diverged": ~totals.finite}

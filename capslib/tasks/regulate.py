@@ -87,6 +87,6 @@ class Regulate(Task):
         start, end = np.abs(totals.start).max(axis=1), np.abs(totals.end).max(axis=1)
         return {
             "cost": np.where(totals.finite, totals.cost, np.inf),
-            "on_goal": end <= 0.05 * start,
+            "on_goal": (end <= 0.05 * start) & totals.finite,
             "diverged": ~totals.finite,
         }

@@ -1,0 +1,45 @@
+"""Send a method and a task to another process, with the reader's code as it stands here."""
+
+import pickle
+import sys
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+
+def _is_readers(module: Any) -> bool:
+    """Whether a module is neither Python's, nor ours, nor an installed package's."""
+    file = Path(getattr(module, "__dict__", {}).get("__file__") or "")
+    return (
+        file.suffix == ".py"
+        and {"site-packages", "dist-packages"}.isdisjoint(file.parts)
+        and module.__name__.partition(".")[0] not in {"capslib", *sys.stdlib_module_names}
+    )
+
+
+def pack(things: list[Any]) -> list[bytes]:
+    """Pickle each thing. The reader's modules go by value.
+
+    A worker would otherwise import them anew, and miss a global that the reader has changed.
+    """
+    known = cloudpickle.list_registry_pickle_by_value()
+    own = [
+        module
+        for name, module in list(sys.modules.items())
+        if _is_readers(module) and name == module.__name__ and name not in known
+    ]
+    for module in own:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return [cloudpickle.dumps(thing) for thing in things]
+    finally:
+        for module in own:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+@lru_cache(maxsize=8)  # so that a reader's plant compiles once for all its parts
+def unpack(packed: bytes) -> Any:
+    """The thing that `pack` was given."""
+    return pickle.loads(packed)
