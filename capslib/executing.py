@@ -18,7 +18,9 @@ MAX_KERNELS = 4  # each may take half a gigabyte
 
 def _run(chapter: Path, environment: dict[str, str]) -> str:
     notebook, start = nbformat.read(chapter, as_version=4), time.perf_counter()
-    client = NotebookClient(notebook, record_timing=False, extra_arguments=["--log-level=ERROR"])
+    client = NotebookClient(
+        notebook, record_timing=False, coalesce_streams=True, extra_arguments=["--log-level=ERROR"]
+    )
     try:
         with TemporaryDirectory() as empty:
             client.execute(cwd=empty, env=environment)
