@@ -30,7 +30,9 @@ def section(quick: bool, scratch: Path) -> str:
         for code, names in zip(codes, here, strict=True):
             exec(code, names)
         cells = [nbformat.v4.new_code_cell(f"{code}seconds") for code in codes]
-        done = NotebookClient(nbformat.v4.new_notebook(cells=cells)).execute()
+        done = NotebookClient(
+            nbformat.v4.new_notebook(cells=cells), extra_arguments=["--log-level=ERROR"]
+        ).execute()
         for place, times in {
             "Python": [names["seconds"] for names in here],
             "a notebook": [float(cell.outputs[-1].data["text/plain"]) for cell in done.cells],

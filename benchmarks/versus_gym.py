@@ -46,6 +46,8 @@ def section(quick: bool) -> str:
             row = {"Work": name, "Runs": f"{runs:,}", "capslib": span(seconds)}
             row |= {"Loop, estimated": span(loop)} | at_least(loop / seconds, 100)
             rows.append(row | {"Against one process": f"{figure(cpu_count() * loop / seconds)}×"})
+    failed = measure(cl.ADHDP(), cl.Balance(), sizes[0]).result["experience"]
+    heaviest = failed.max() / failed.sum()
     return f"""## Against a Gymnasium loop
 
 The loop steps `CartPole-v1`, reads its state in float64, and has NumPy networks. **Its times are
@@ -54,5 +56,8 @@ steps in all. That gave a price for a step, for a step's critic training, and fo
 training. The estimate is those prices times the amounts in capslib's study, divided by
 {cpu_count()} as if the loop used all cores perfectly. The last column is against the loop as it is
 written, on one core. With short trials, those runs match capslib's exactly.
+
+ADHDP's time goes to its networks' arithmetic, and a few long runs hold much of it: one has
+{heaviest:.0%} of the failed steps of the first {sizes[0]} runs, and a run cannot use two cores.
 
 {table(rows)}"""

@@ -37,19 +37,17 @@ class Interrupted(KeyboardInterrupt):
 
 
 def _parts(cell: Cell, runs: int, later: int, workers: int) -> Iterator[range]:
-    """Split a cell's runs into whole vectors, given how many runs of other cells will follow.
-
-    Learners' runs differ in length, so their parts shrink toward the end, to even out the load.
-    """
+    """Split a cell's runs into whole vectors, given how many runs of other cells will follow."""
     driver, first = batches.driver(*cell), 0
     while first < runs:
-        if driver is batches.learn:
-            vector, most, share = LANES // 2, 8, (runs - first + later) / (3 * workers)
+        if driver is batches.learn:  # runs differ in length, so parts shrink toward the end
+            vector, share = LANES // 2, min(64, (runs - first + later) / (3 * workers))
         elif driver is batches.plan and getattr(cell[0], "random", False):
-            vector, most, share = 1, 1, 1
-        else:
-            vector, most, share = LANES, 128, (runs + later) / workers
-        size = vector * min(most, math.ceil(share / vector))
+            vector, share = 1, 1
+        else:  # each worker gets as many parts, of up to 2,048 runs
+            each = (runs + later) / workers
+            vector, share = LANES, each / math.ceil(each / 2048)
+        size = vector * math.ceil(share / vector)
         yield range(first, min(first + size, runs))
         first += size
 
