@@ -40,11 +40,12 @@ def _play(task: Task, agent: Agent, seed: int, runs: range, history: History) ->
     else:
         rows = np.tile(leaves(begin(task, agent, 0.0, tuple(starts[0]))), (len(runs), 1))
         rows[:, KEY], rows[:, states] = keys, starts
-        pace, going, done = Pace(len(runs)), np.ones(len(rows), bool), 0
-        while going.any() and done <= task.steps:
-            goals, done = task.goals[done:], done + pace.steps
-            rows[going] = pace.stride(partial(advance, task, agent, rows[going]), goals)
-            going = (rows[:, FAILED_AT] == np.inf) | (not task.stops)
+        pace, going = Pace(len(runs)), np.ones(len(rows), bool)
+        while going.any():
+            ahead = task.goals[int(rows[going, STEP][0]) :]
+            rows[going] = pace.stride(partial(advance, task, agent, rows[going]), ahead)
+            stopped = task.stops & (rows[:, FAILED_AT] < np.inf)
+            going = ~stopped & (rows[:, STEP] <= task.steps)
         # Alone, a trial shows whether the plant's function is at fault, and ends at its failure.
         overflowed = np.flatnonzero(~np.isfinite(rows[:, STATE:]).all(axis=1))
         for i in overflowed if task.stops else overflowed[:3]:
