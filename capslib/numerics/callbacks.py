@@ -8,7 +8,8 @@ import numpy as np
 from numba.extending import overload
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
-from capslib.numerics.compiling import FINAL, READERS, equation
+from capslib.numerics.compiling import FINAL, equation
+from capslib.numerics.reaching import READERS
 from capslib.numerics.threads import heed
 from capslib.numerics.vectors import Vector, flatten
 

@@ -19,7 +19,8 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from capslib.numerics.compiling import FINAL, READERS, equation, is_plain, names_in
+from capslib.numerics.compiling import FINAL, equation
+from capslib.numerics.reaching import READERS, is_plain, names_in
 
 _GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)
 _snapshots: dict[tuple[Any, ...], "_Snapshot"] = {}

@@ -11,7 +11,8 @@ import numba
 import numpy as np
 
 from capslib.numerics.callbacks import as_vector, calling_python
-from capslib.numerics.compiling import equation, is_plain
+from capslib.numerics.compiling import equation, kernel
+from capslib.numerics.reaching import is_plain
 from capslib.numerics.snapshots import frozen, snapshot
 from capslib.numerics.vectors import Vector, lone
 
@@ -117,12 +118,17 @@ def _compile(role: str, function: Callable[..., Any], params: Any, *sizes: int) 
     def call(state: Vector, u: Any, p: Any) -> Vector:
         return as_vector(function(state, u, p), like)
 
+    if numba.config.DISABLE_JIT:
+        return call
+    compiled: Any = kernel(call)
     try:
         signature = numba.typeof(like)(numba.typeof(states), numba.typeof(lone(inputs)), params)
-        return numba.njit(signature, error_model="numpy", no_cfunc_wrapper=True)(call)
+        compiled.compile(signature)
     except Exception:  # numba has no one class for all that it cannot compile
         name = role.replace("function", function.__name__)
         warnings.warn(
             f"numba cannot compile {name}, so it runs uncompiled, more slowly", stacklevel=1
         )
         return None
+    compiled.disable_compile()
+    return compiled

@@ -1,10 +1,7 @@
 """A reader's own plant, from a plain function."""
 
-from collections import namedtuple
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
-from functools import cache
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,6 +9,7 @@ import numpy as np
 from capslib.numerics.vectors import Vector
 from capslib.plants.base import MAX_INPUTS, MAX_STATES, System
 from capslib.plants.functions import Function
+from capslib.plants.params import as_params
 from capslib.settings import ByName, Positive, checked, name_list
 
 
@@ -71,7 +69,7 @@ class Plant(System):
             raise ValueError(f"states, outputs and inputs need distinct names, not 'time': {names}")
         units = ByName("units", self.units or {}, names, lambda _, unit: str(unit))
         self._set("units", dict.fromkeys(names, "") | dict.fromkeys(self.angles, "rad") | {**units})
-        self._set("params", _as_params(self.params))
+        self._set("params", as_params(self.params))
         ports = self.states, self.inputs, self.states
         self._set("code", Function("the plant's function", self.function, self.params, *ports))
 
@@ -158,19 +156,3 @@ class Plant(System):
     def __repr__(self) -> str:
         name = getattr(self.function, "__name__", "function")
         return f"Plant({name}, states={self.states}, params={self.params._asdict()})"
-
-
-_params_class = cache(lambda names: namedtuple("Params", names))
-
-
-def _as_params(given: Any) -> Any:
-    given = given._asdict() if hasattr(given, "_asdict") else {} if given is None else given
-    if not isinstance(given, Mapping):
-        raise TypeError(f"params must be a dict, not {given!r}")
-
-    def read(name: str, value: Any) -> Any:
-        if isinstance(value, Real) and not isinstance(value, bool):
-            return checked(f"params {name}", value, float)
-        return np.array(value) if isinstance(value, list | np.ndarray) else value
-
-    return _params_class(tuple(given))(*(read(name, value) for name, value in given.items()))

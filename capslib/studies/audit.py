@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from capslib.methods import Agent, Sense
-from capslib.numerics.compiling import reaches_a_reader
+from capslib.numerics.reaching import reaches_a_reader
 from capslib.numerics.vectors import Array, Vector, lone
 from capslib.plants.functions import RUNAWAY
 from capslib.studies.plain import Session

@@ -13,7 +13,8 @@ import numpy as np
 
 from capslib.methods import Agent, Sense
 from capslib.numerics.callbacks import calling_python
-from capslib.numerics.compiling import FINAL, READERS, equation
+from capslib.numerics.compiling import FINAL, equation
+from capslib.numerics.reaching import READERS
 from capslib.numerics.vectors import Vector
 from capslib.plants.base import System
 from capslib.tasks import Task
