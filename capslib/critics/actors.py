@@ -8,10 +8,11 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 
-from capslib.critics.networks import Form, Network, action, nguyen_widrow_network, uniform_network
+from capslib.critics.networks import Form, Network, forward, nguyen_widrow_network, uniform_network
 from capslib.critics.saved import SIGN, NetworkFormula
 from capslib.methods import Agent, Learner, Sense
 from capslib.numerics.compiling import equation
+from capslib.numerics.elementary import tanh
 from capslib.numerics.vectors import Vector, multiply, subtract
 from capslib.settings import NonNegative, Scales, Within
 from capslib.tasks import Balance, push
@@ -28,8 +29,9 @@ class Wiring(NamedTuple):
 @equation
 def act(net: Network, sense: Sense, wiring: Wiring) -> tuple[Network, float, Vector]:
     """Push with full force in the direction of u. The network does not change within a trial."""
-    u = action(net, multiply(wiring.factors, subtract(sense.state, sense.goal)), wiring.form)
-    return net, push(u, wiring.max_input), (u,)
+    y, _ = forward(net, multiply(wiring.factors, subtract(sense.state, sense.goal)), wiring.form)
+    u = tanh(wiring.form.gain * y)  # between -1 and 1 (Liu, section 4), with the sign of y
+    return net, push(y, wiring.max_input), (u,)
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
@@ -196,7 +196,7 @@ class ADHDP(NetworkLearner):
         if self.direction == "backward":
             self.refuse_changed(["zero_q_at_failure"], "with direction='backward'")
 
-    @property
+    @cached_property
     def reading(self) -> Reading:
         """These settings, as the equations take them."""
         return Reading(
@@ -225,10 +225,7 @@ class ADHDP(NetworkLearner):
         self, actor: Network, critic: Network, trial: Experience, wiring: Wiring
     ) -> Any:
         """The action network after training on all the states in which it acted, as one batch."""
-        z, how = (
-            trial.transitions.x * wiring.factors,
-            Training(self.action_rate, self.action_epochs),
-        )
+        z, how = trial.states[:-1] * wiring.factors, Training(self.action_rate, self.action_epochs)
         train = compiled(ON_BATCH[self.action_trainer], action_residual)
         return train(actor, batch(z), (critic, self.reading), how)
 
@@ -238,7 +235,7 @@ class ADHDP(NetworkLearner):
         while True:
             trial = yield network_agent(actor, wiring, partial(self.q, critic, wiring))
             critic, targets = self.train_critic(critic, trial, wiring)
-            if math.inf in targets:
+            if len(targets) and targets[-1] == math.inf:
                 return
             if self.action_data == "fresh":
                 trial = yield network_agent(actor, wiring, partial(self.q, critic, wiring))

@@ -1,7 +1,7 @@
 """Liu's two networks. Each has one hidden layer of tanh units and one output."""
 
 import math
-from itertools import chain, islice
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -58,12 +58,6 @@ def backward(net: Network, inputs: Vector, form: Form) -> tuple[float, Network, 
     return value, by_weights, matvec(transpose(net.hidden), by_sums)[:-1]
 
 
-@equation
-def action(net: Network, inputs: Vector, form: Form) -> float:
-    """The action network's output u, between -1 and 1 (Liu, section 4)."""
-    return tanh(form.gain * forward(net, inputs, form)[0])
-
-
 def norm(net: Network) -> float:
     """The root of the sum of the squared weights."""
     return math.hypot(*chain(*net.hidden), *net.output)
@@ -71,8 +65,9 @@ def norm(net: Network) -> float:
 
 def uniform_network(rng: np.random.Generator, inputs: int, hidden: int, size: float) -> Network:
     """Every weight uniform within ±size."""
-    weights = iter(rng.uniform(-size, size, hidden * (inputs + 2) + 1).tolist())
-    return Network(tuple(tuple(islice(weights, inputs + 1)) for _ in range(hidden)), tuple(weights))
+    weights, width = tuple(rng.uniform(-size, size, hidden * (inputs + 2) + 1).tolist()), inputs + 1
+    rows = [weights[i * width : (i + 1) * width] for i in range(hidden)]
+    return Network(tuple(rows), weights[hidden * width :])
 
 
 def nguyen_widrow_network(rng: np.random.Generator, ranges: Vector, hidden: int) -> Network:

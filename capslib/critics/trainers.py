@@ -7,13 +7,14 @@ that returns output minus target, and its derivatives by the weights.
 import math
 from collections.abc import Callable
 from functools import cache
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from capslib.numerics.compiling import equation, kernel
 from capslib.numerics.linear import add_equation, no_equations, solve_ridge
-from capslib.numerics.unrolling import leaves, load, shaped, store
+from capslib.numerics.unrolling import load, store
 from capslib.numerics.vectors import LANES, Array, Vector, add, dot, filled, flatten, scale
 
 W = TypeVar("W", bound=tuple[Any, ...])
@@ -35,15 +36,23 @@ class Batch(NamedTuple):
     like: Any  # the shape of a sample
 
 
+@cache
+def _layout(*shapes: tuple[int, ...]) -> tuple[list[Any], list[slice]]:
+    """For parts with these shapes in one sample: a blank of each, and the rows that it takes."""
+    blanks = [(0.0,) * shape[0] if shape else 0.0 for shape in shapes]
+    ends = accumulate(map(math.prod, shapes), initial=0)
+    return blanks, [slice(*pair) for pair in pairwise(ends)]
+
+
 def batch(samples: Any) -> Batch:
     """Lay out an array with a row for each sample, or a named tuple of such arrays."""
-    parts = leaves(samples)
-    like = shaped(samples, ((0.0,) * part.shape[1] if part.ndim > 1 else 0.0 for part in parts))
-    rows = np.column_stack(parts)
-    size, width = rows.shape
-    columns = np.zeros((width, -(-size // LANES) * LANES))
-    columns[:, :size] = rows.T
-    return Batch(columns, size, like)
+    several = isinstance(samples, tuple)
+    parts = samples if several else [samples]
+    (blanks, places), size = _layout(*[part.shape[1:] for part in parts]), len(parts[0])
+    columns = np.zeros((places[-1].stop, -(-size // LANES) * LANES))
+    for part, rows in zip(parts, places, strict=True):
+        columns[rows, :size] = part.T
+    return Batch(columns, size, samples._make(blanks) if several else blanks[0])
 
 
 @equation

@@ -136,8 +136,7 @@ def generator(seed: int, run: int) -> np.random.Generator:
 def _starts(task: Task, seed: int, run: int) -> Iterator[tuple[float, Vector]]:
     for first in itertools.count(0, 64):
         keys, starts = task.draw(seed, run, np.arange(first, first + 64))
-        for key, start in zip(keys, starts, strict=True):
-            yield float(key), tuple(start.tolist())
+        yield from zip(keys.tolist(), map(tuple, starts.tolist()), strict=True)
 
 
 def pursue(

@@ -225,8 +225,12 @@ class Task(Defaulted):
 
     def phase_at(self, step: float) -> tuple[Simulator, int]:
         """The simulator for this step, and the step at which it ends."""
-        first = max(k for k in self.phases if k <= step)
-        return self.phases[first], min((k for k in self.phases if k > step), default=MAX_STEPS + 1)
+        simulator = self.simulator
+        for first, later in self.phases.items():  # they are in order
+            if first > step:
+                return simulator, first
+            simulator = later
+        return simulator, MAX_STEPS + 1
 
     def step(self, state: Sequence[float], u: Any) -> Vector:
         """The plant's state one step later, undisturbed and unwrapped, in plain Python."""
