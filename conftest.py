@@ -1,18 +1,12 @@
 """Checks that hold for the tests and for nbval alike."""
 
 import json
-from contextlib import ExitStack
 
 import pytest
 
-from capslib.papers.sharing import sharing_studies
+from capslib.book import list_fonts
 
-
-def pytest_configure(config):
-    if config.getoption("nbval", False) and not hasattr(config, "workerinput"):
-        session = ExitStack()
-        session.enter_context(sharing_studies())
-        config.add_cleanup(session.close)
+list_fonts()
 
 
 def stores_no_output(cell):

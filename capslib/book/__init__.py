@@ -14,3 +14,8 @@ def root() -> Path:
 def chapters() -> dict[str, Path]:
     """Each notebook, by its file name without the ending."""
     return {path.stem: path for path in sorted((root() / "book").glob("*.ipynb"))}
+
+
+def list_fonts() -> None:
+    """Have Matplotlib find its folder and list its fonts now, or a chapter may show it doing so."""
+    import matplotlib.font_manager  # noqa: F401

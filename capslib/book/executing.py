@@ -14,7 +14,7 @@ from jupyter_client.manager import AsyncKernelManager
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 
-from capslib.papers.sharing import sharing_studies
+from capslib.book import list_fonts
 
 MAX_KERNELS = 4  # each may take half a gigabyte
 
@@ -23,6 +23,7 @@ class OwnKernel(AsyncKernelManager):
     """A quiet kernel of this very Python, whichever kernels Jupyter has registered."""
 
     def __init__(self, **settings: Any) -> None:
+        list_fonts()
         super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **settings)
 
     def format_kernel_cmd(self, extra_arguments: list[str] | None = None) -> list[str]:
@@ -49,8 +50,7 @@ def run_in_place(chapters: Iterable[Path]) -> None:
     # The front page does the slow studies that later chapters share, so it goes first.
     ordered = sorted(chapters, key=lambda chapter: (chapter.stem != "index", chapter))
     pool = Parallel(min(cpu_count(), MAX_KERNELS), batch_size=1, return_as="generator_unordered")
-    with sharing_studies():
-        # The kernels fill the cores already, and threads that wait for a core only spin.
-        environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ}
-        for line in pool(delayed(_run)(chapter, environment) for chapter in ordered):
-            print(line, flush=True)
+    # The kernels fill the cores already, and threads that wait for a core only spin.
+    environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ}
+    for line in pool(delayed(_run)(chapter, environment) for chapter in ordered):
+        print(line, flush=True)

@@ -24,7 +24,6 @@ from ruamel.yaml.error import YAMLError
 from capslib.book import chapters
 from capslib.book.executing import OwnKernel
 from capslib.book.staging import staged
-from capslib.papers.sharing import sharing_studies
 from capslib.spelling import unknown
 
 MAX_FILE_BYTES = 100_000
@@ -130,7 +129,7 @@ def rerun(name: str, pairs: Iterable[Sequence[str]], file: Path | None, out: Pat
 def _execute(chapter: Path, given: dict[str, Any]) -> Any:
     logging.getLogger("papermill").setLevel(logging.ERROR)
     # Papermill reads a path as a template and stores it as text, so it gets a bare file name.
-    with sharing_studies(), TemporaryDirectory() as empty, chdir(empty):
+    with TemporaryDirectory() as empty, chdir(empty):
         try:
             done = papermill.execute_notebook(
                 shutil.copyfile(chapter, "chapter.ipynb"),

@@ -1,7 +1,6 @@
 """Small additions to Sphinx, which ``_config.yml`` switches on."""
 
 import re
-from contextlib import ExitStack
 from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
@@ -9,8 +8,8 @@ from typing import Any
 
 from myst_nb.core.render import MimeData, NbElementRenderer
 
+from capslib.book import list_fonts
 from capslib.book.sliders import MARK, PLOTLY, STILL
-from capslib.papers.sharing import sharing_studies
 
 
 class Renderer(NbElementRenderer):
@@ -65,7 +64,5 @@ def setup(app: Any) -> dict[str, Any]:
     app.connect("html-page-context", choose_scripts)
     app.setup_extension("sphinx.ext.autodoc")
     app.connect("autodoc-process-signature", name_functions)
-    during_build = ExitStack()
-    during_build.enter_context(sharing_studies())
-    app.connect("build-finished", lambda *_: during_build.close())
+    list_fonts()
     return {"parallel_read_safe": True}

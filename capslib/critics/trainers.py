@@ -15,7 +15,17 @@ import numpy as np
 from capslib.numerics.compiling import equation, kernel
 from capslib.numerics.linear import add_equation, no_equations, solve_ridge
 from capslib.numerics.unrolling import load, store
-from capslib.numerics.vectors import LANES, Array, Vector, add, dot, filled, flatten, scale
+from capslib.numerics.vectors import (
+    LANES,
+    REGISTER,
+    Array,
+    Vector,
+    add,
+    dot,
+    filled,
+    flatten,
+    scale,
+)
 
 W = TypeVar("W", bound=tuple[Any, ...])
 Residual = Callable[[Any, Any, Any], tuple[float, Any]]
@@ -147,14 +157,14 @@ def _sample_solve(system: Any, mu: float, like: W) -> Any:
 @equation
 def _batch_gradient(residual: Residual, w: W, data: Batch, context: Any) -> W:
     sums = np.zeros((len(flatten(w)), LANES))
-    width = data.columns.shape[1]
+    width = -(-data.size // REGISTER) * REGISTER
     for first in range(0, width, LANES):
         for lane in range(min(LANES, width - first)):
             e, j = residual(w, sample(data, first + lane), context)
             share = 2 * e if first + lane < data.size else 0.0
             store(add(load(w, sums, lane, LANES), scale(share, j)), sums, lane, LANES)
     whole = load(w, sums, 0, LANES)
-    for lane in range(1, LANES):
+    for lane in range(1, min(LANES, data.size)):
         whole = add(whole, load(w, sums, lane, LANES))
     return scale(1 / max(data.size, 1), whole)
 

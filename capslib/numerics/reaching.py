@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-_INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 _STOCK = ("builtins", "math", "cmath", "operator", "_operator", "numpy")
 _READERS = "a reader's function"
 #: Stands for something of a reader's that could change without our noticing.
@@ -24,7 +24,7 @@ def is_plain(thing: object) -> bool:
     """Whether this is a Python function of ours or of the reader, and not of some other package."""
     return isinstance(thing, FunctionType) and (
         str(thing.__module__).startswith("capslib.")
-        or not thing.__code__.co_filename.startswith(_INSTALLED)
+        or not thing.__code__.co_filename.startswith(INSTALLED)
     )
 
 

@@ -10,6 +10,7 @@ from itertools import repeat
 from typing import Any, TypeVar
 
 import numpy as np
+from numba.core.codegen import get_host_cpu_features
 from numpy.typing import ArrayLike, NDArray
 
 from capslib.numerics.unrolling import leaves, shaped, unrolled
@@ -21,6 +22,8 @@ T = TypeVar("T", bound=tuple[Any, ...])
 
 #: How many runs or samples stand side by side in memory, for the processor's vector units.
 LANES = 16
+#: How many of them one instruction takes, at most. It changes no result.
+REGISTER = 8 if "+avx512f" in get_host_cpu_features() else 4
 
 
 def as_matrix(array: ArrayLike) -> Matrix:

@@ -1,19 +1,14 @@
 """A claim, its verdict under our stated reading, and in how many readings it holds."""
 
-import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import pandas as pd
-from joblib import Memory
 
-from capslib.methods import Learner
-from capslib.papers.sharing import SHARED_STUDIES
-from capslib.plants.cartpole import CartPole
+from capslib.papers.sharing import shared_study
 from capslib.studies.results import Study
-from capslib.studies.running import study
 
 REPRODUCED = "reproduced"
 TUNED = "reproduced by tuning"
@@ -43,17 +38,7 @@ class Draws(NamedTuple):
         return _study(method, task, runs=self.runs, seed=self.seed)
 
 
-@lru_cache(maxsize=256)
-def _study(method: Any, task: Any, runs: int, seed: int) -> Study:
-    folder = os.environ.get(SHARED_STUDIES)
-    if folder is None or not (isinstance(method, Learner) and isinstance(task.plant, CartPole)):
-        return study(method, task, runs=runs, seed=seed)
-
-    @Memory(folder, verbose=0).cache
-    def table(key: str) -> pd.DataFrame:
-        return study(method, task, runs=runs, seed=seed).to_pandas()
-
-    return Study(method, task, seed, table(repr((method, task, runs, seed))))
+_study = lru_cache(maxsize=256)(shared_study)
 
 
 @dataclass(frozen=True)
