@@ -48,7 +48,7 @@ refresh: setup  ## store new outputs in the chapters
 benchmark: setup
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python \
 		--constraint requirements.txt --editable ".[bench]"
-	$(BIN)/python benchmarks/run.py --project
+	$(BIN)/python benchmarks/run.py
 
 pins: setup  ## write requirements.txt from pyproject.toml
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra book --extra dev --extra lab \

@@ -1,8 +1,8 @@
-"""ADHDP and random search in idiomatic JAX.
+"""ADHDP and random search in JAX.
 
 Failed trials last from one step to thousands, so vmap over whole runs would mostly compute padding.
 Each run therefore learns in a jitted while_loop of its own, and the long trials, which are most of
-the steps, advance together under vmap. As in capslib, they train nothing unless they fail.
+the steps, advance together. As in capslib, they train nothing unless they fail.
 """
 
 from collections.abc import Callable
@@ -133,26 +133,11 @@ def pursue(now: Progress, draws: Draws, first_limit: Array, limit: Array) -> Pro
     )[0]
 
 
-def _advance_one(actor: Network, state: Array, steps: Array) -> tuple[Array, Array]:
-    """The state after so many steps, and whether it failed on the way."""
-
-    def step(_: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
-        state = move(actor, carry[0])
-        return state, carry[1] | outside(state)
-
-    return lax.fori_loop(0, steps, step, (state, False))
-
-
-advance = jax.vmap(_advance_one, in_axes=(0, 0, None))
-
-
 def _begin(draws: Draws) -> Progress:
     return Progress(tuple(part[0] for part in draws.actors), draws.critic, draws.starts[0])
 
 
-def compile_learner(
-    like: Draws, advance: Callable = advance
-) -> Callable[..., list[dict[str, Any]]]:
+def compile_learner(like: Draws, advance: Callable) -> Callable[..., list[dict[str, Any]]]:
     """A compiled ``study(draws, steps)``, which returns a row for each run."""
     alone = jax.jit(pursue).lower(_begin(like), like, 0, 0).compile()
     together = {

@@ -121,7 +121,7 @@ def tanh(x: Array) -> Array:
 
 
 def advance(actors: tuple[Array, Array], states: Array, steps: Array) -> tuple[Array, Array]:
-    """As `jax_learners.advance`. Only the action's sign matters here, so its tanh is left out."""
+    """The states after so many steps, and which failed. Only the action's sign matters here."""
     hidden, output = (actors[0] * FACTORS).transpose(2, 1, 0), actors[1].T
 
     def step(_: Array, carry: tuple) -> tuple:

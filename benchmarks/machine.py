@@ -1,6 +1,5 @@
 """The hardware and the software, in words."""
 
-import os
 import platform
 import re
 from importlib.metadata import version
@@ -8,7 +7,7 @@ from pathlib import Path
 
 from joblib import cpu_count
 
-PACKAGES = ("numba", "numpy", "pandas", "jax", "gymnasium", "stable-baselines3", "torch")
+PACKAGES = ("numba", "jax", "stable-baselines3")
 
 
 def processor() -> str:
@@ -25,9 +24,6 @@ def processor() -> str:
 
 
 def describe() -> str:
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 1e9
     versions = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
-    return (
-        f"- **Hardware:** {cpu_count()} cores of {processor()}, and {memory:.0f} GB of memory.\n"
-        f"- **Software:** {platform.system()}, Python {platform.python_version()}, {versions}."
-    )
+    software = f"{platform.system()}, Python {platform.python_version()}, {versions}"
+    return f"{cpu_count()} cores of {processor()}, with {software}"

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pendulum import SWING_UP, mean_cost, sac
 from scipy.ndimage import map_coordinates
 from swing_problems import ARM, CART_POLE, HELD_BACK, OSCILLATOR
 from timing import span, table
-from versus_sac import SWING_UP, mean_cost, sac
 
 import capslib as cl
 from capslib.numerics.vectors import Array

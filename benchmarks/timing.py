@@ -15,6 +15,15 @@ class Timed(NamedTuple):
     result: Any
 
 
+class Race(NamedTuple):
+    """The seconds that capslib and a peer took for the same work."""
+
+    work: str
+    peer: str
+    ours: float
+    theirs: float
+
+
 def once(work: Callable[..., Any], *args: Any, **options: Any) -> Timed:
     """Time one call by the wall clock."""
     start = time.perf_counter()
@@ -38,25 +47,6 @@ def figure(value: float) -> str:
 def span(seconds: float) -> str:
     """A time, in a unit that suits it."""
     return f"{figure(seconds)} s" if seconds >= 1 else f"{figure(1000 * seconds)} ms"
-
-
-def at_least(ratio: float, target: float) -> dict[str, str]:
-    """The columns for a ratio that should reach its target."""
-    verdict = "met" if ratio >= target else "missed"
-    return {"Ratio": f"{figure(ratio)}×", "Target": f"{target:g}×", "Verdict": verdict}
-
-
-def at_most(value: float, target: float | None, unit: str) -> dict[str, str]:
-    """The columns for a figure that should stay within its target, if it has one."""
-    row = {
-        "Measured": f"{figure(value)} {unit}".replace(" ×", "×"),
-        "Target": "none",
-        "Verdict": "–",
-    }
-    if target is not None:
-        row["Target"] = f"{target:,g} {unit}".replace(" ×", "×")
-        row["Verdict"] = "met" if value <= target else "missed"
-    return row
 
 
 def table(rows: list[dict[str, str]]) -> str:

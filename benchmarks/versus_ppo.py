@@ -6,33 +6,26 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 import pandas as pd
-from gym_loop import SWAP
 from joblib import Parallel, delayed
 from problems import MAX_ANGLE, STEPS
-from timing import at_least, figure, span, table, timed
+from timing import Race, timed
 
 import capslib as cl
 
-FREE_TRIALS = 3
+SEEDS, OWN_SEEDS, FREE_TRIALS = 4, 20, 3
 
 
 class Liu(gym.Wrapper):
-    """Gymnasium's cart-pole with Liu's starts and length of trial, counting its failures."""
+    """Gymnasium's cart-pole with Liu's starts and length of trial."""
 
     def __init__(self) -> None:
         super().__init__(gym.make("CartPole-v1", max_episode_steps=STEPS))
-        self.failures = 0
 
     def reset(self, **options: Any) -> tuple[Any, dict]:
         _, info = self.env.reset(**options)
-        start = np.array([self.np_random.uniform(-MAX_ANGLE, MAX_ANGLE), 0, 0, 0])[SWAP]
+        start = np.array([0, 0, self.np_random.uniform(-MAX_ANGLE, MAX_ANGLE), 0])
         self.unwrapped.state = start
         return start.astype(np.float32), info
-
-    def step(self, action: Any) -> tuple:
-        outcome = self.env.step(action)
-        self.failures += outcome[2]
-        return outcome
 
 
 def balances(policy: Any, env: Liu) -> bool:
@@ -63,8 +56,7 @@ def ppo(seed: int, cap: int) -> dict[str, Any]:
         model.learn(model.n_steps, reset_num_timesteps=False)
         seconds += time.perf_counter() - start
         success = any(balances(model.policy, test) for _ in range(FREE_TRIALS))
-    counts = {"trials": env.failures + success, "experience": model.num_timesteps}
-    return {"success": success, "seconds": seconds} | counts
+    return {"success": success, "seconds": seconds}
 
 
 def fitted(seed: int) -> dict[str, Any]:
@@ -72,45 +64,11 @@ def fitted(seed: int) -> dict[str, Any]:
     return run.outcome | {"seconds": seconds}
 
 
-def section(quick: bool) -> str:
-    seeds, own_seeds, cap = (2, 2, 2048) if quick else (4, 20, 30 * 2048)
+def against_ppo(quick: bool) -> Race:
+    """The mean time of one run on one core. A capped run of PPO counts with what it used."""
+    seeds, own_seeds, cap = (2, 2, 2048) if quick else (SEEDS, OWN_SEEDS, 30 * 2048)
     ours = pd.DataFrame(map(fitted, range(own_seeds)))
     theirs = pd.DataFrame(Parallel(-1)(delayed(ppo)(seed, cap) for seed in range(seeds)))
     if not ours["success"].all():
         raise SystemExit("FittedCritic did not balance the pole")
-    bound = "" if theirs["success"].all() else "at least "
-    rows = []
-    for name, column, show, target in (
-        ("time", "seconds", span, 100),
-        ("trials", "trials", figure, 20),
-    ):
-        mine, other = ours[column].mean(), theirs[column].mean()
-        row = {"Measure": f"Mean {name}", "FittedCritic": show(mine), "PPO": bound + show(other)}
-        row |= at_least(other / mine, target)
-        rows.append(row | {"Ratio": bound + row["Ratio"]})
-    each = [
-        {
-            "PPO's seed": str(run.Index),
-            "Outcome": "balanced" if run.success else "capped",
-            "Time": span(run.seconds),
-            "Trials": f"{run.trials:,}",
-            "Steps": f"{run.experience:,}",
-        }
-        for run in theirs.itertuples()
-    ]
-    return f"""## Against PPO
-
-PPO, proximal policy optimisation, is the usual first choice in deep reinforcement learning.
-Both learn on Liu's cart-pole, from his starts, until a trial lasts {STEPS:,} steps. Each run has
-one core. `FittedCritic` has {own_seeds} seeds, and is charged for everything, its last trial too.
-
-PPO has {seeds} seeds, Stable-Baselines3's defaults (so float32) and Gymnasium's reward. After each
-update its greedy policy gets {FREE_TRIALS} tries at a whole trial. Those cost it no time, and only
-a success counts as a trial. A run is capped at {cap:,} steps, and counts with what it has used.
-
-The two do different work: `FittedCritic` has features and scales chosen for this plant, and PPO
-has no such knowledge.
-
-{table(rows)}
-
-{table(each)}"""
+    return Race("FittedCritic, one run", "PPO", ours["seconds"].mean(), theirs["seconds"].mean())

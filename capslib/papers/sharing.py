@@ -58,13 +58,11 @@ def _is_untouched() -> bool:
     return all(file.startswith(known) for file in files) and _source() == _IMPORTED
 
 
-def _read(file: Path, method: Learner, task: Any, runs: int, seed: int) -> Study:
+def _read(file: Path, method: Learner, task: Any, seed: int) -> Study:
     """Raises unless the table is whole, and a run of middling length comes out as it says."""
-    table = pd.read_csv(file, index_col="run")
+    table = pd.read_csv(file, index_col="run")  # gzip's checksum finds any damage
     result = Study(method, task, seed, table)
-    if len(table) != runs:
-        raise ValueError(f"{file} is cut short")
-    result[int(np.argsort(table["experience"].to_numpy())[runs // 2])]
+    result[int(np.argsort(table["experience"].to_numpy())[len(table) // 2])]
     return result
 
 
@@ -73,13 +71,13 @@ def shared_study(method: Any, task: Any, runs: int, seed: int) -> Study:
     file = None
     if isinstance(method, Learner) and _is_ours((method, task)) and _is_untouched():
         name = hashlib.sha256(_IMPORTED + repr((method, task, runs, seed, np.__version__)).encode())
-        with suppress(RuntimeError, OSError, ValueError, KeyError):  # no folder, or no good table
-            file = Path(Cache(shared_study).cache_path, f"{name.hexdigest()[:32]}.csv")
-            return _read(file, method, task, runs, seed)
+        with suppress(Exception):  # there is no folder, or no good table
+            file = Path(Cache(shared_study).cache_path, f"{name.hexdigest()[:32]}.csv.gz")
+            return _read(file, method, task, seed)
     result = study(method, task, runs=runs, seed=seed)
     if file and result._counts_trials:
         with suppress(OSError):
-            result.to_pandas().to_csv(part := file.with_suffix(f".{os.getpid()}.csv"))
+            result.to_pandas().to_csv(part := file.with_suffix(f".{os.getpid()}.gz"))
             part.replace(file)
-        prune(file.parent, "*.csv")
+        prune(file.parent, "*.gz")
     return result
