@@ -21,15 +21,16 @@ def race(name: str, method: Any, runs: int) -> Race:
         inputs = [draws(run, isinstance(method, cl.ADHDP)) for run in range(runs)]
         study, short, full = jax_tuned.compile_learner(inputs[0]), SHORT_TRIAL, STEPS
 
+    tasks = {n: caps_task(n) if caps else cl.Balance(duration=LIU_DT * n) for n in (short, full)}
+
     def ours(steps: int) -> pd.DataFrame:
-        task = caps_task(steps) if caps else cl.Balance(duration=LIU_DT * steps)
-        return cl.study(method, task, runs=runs).to_pandas()
+        return cl.study(method, tasks[steps], runs=runs).to_pandas()
 
     def theirs(steps: int) -> pd.DataFrame:
         return pd.DataFrame(study(inputs, steps))
 
     same_runs(name, theirs(short), ours(short))
-    cl.study(method, caps_task() if caps else cl.Balance(), runs=2)  # compiles the long trials
+    cl.study(method, tasks[full], runs=16)  # compiles the long trials
     mine, other = timed(ours, full), timed(theirs, full)
     same_distribution(name, other.result, mine.result)
     return Race(f"{name}, {runs:,} runs", "JAX", mine.seconds, other.seconds)

@@ -21,14 +21,21 @@ T = TypeVar("T")
 
 def leaves(nest: Any) -> list[Any]:
     """The numbers in nested tuples, in order."""
-    return [leaf for item in nest for leaf in leaves(item)] if isinstance(nest, tuple) else [nest]
+    found = []
+    for item in nest if isinstance(nest, tuple) else [nest]:
+        if isinstance(item, tuple):
+            found += leaves(item)
+        else:
+            found.append(item)
+    return found
 
 
 def shaped(like: Any, numbers: Iterator[Any]) -> Any:
     """Nested tuples with the shape of ``like``, filled from ``numbers``."""
     if not isinstance(like, tuple):
         return next(numbers)
-    return _rebuild(type(like), [shaped(item, numbers) for item in like])
+    items = [shaped(item, numbers) if isinstance(item, tuple) else next(numbers) for item in like]
+    return _rebuild(type(like), items)
 
 
 def load(like: T, array: NDArray[Any], start: int, stride: int) -> T:

@@ -6,7 +6,7 @@
 import operator
 from collections.abc import Callable
 from functools import reduce
-from itertools import repeat
+from itertools import repeat, starmap
 from typing import Any, TypeVar
 
 import numpy as np
@@ -41,9 +41,9 @@ def filled(like: T, value: float) -> T:
 @unrolled
 def each(function: Callable[..., float], first: T, *others: T | float) -> T:
     """Apply a function of floats entry by entry. A lone number serves for every entry."""
-    rest = (other if isinstance(other, tuple) else filled(first, other) for other in others)
-    columns = zip(leaves(first), *map(leaves, rest), strict=True)
-    result: T = shaped(first, (function(*column) for column in columns))
+    numbers = leaves(first)
+    rest = [leaves(b) if isinstance(b, tuple) else [b] * len(numbers) for b in others]
+    result: T = shaped(first, starmap(function, zip(numbers, *rest, strict=True)))
     return result
 
 
@@ -123,6 +123,6 @@ def lone(a: Vector) -> Any:
 @unrolled
 def polynomial(coefficients: Vector, x: float) -> float:
     """c0 + c1 x + c2 x^2 + ..., split into even and odd halves that need not wait on each other."""
-    if len(coefficients) == 1:
-        return coefficients[0]
+    if len(coefficients) <= 2:
+        return coefficients[0] + x * coefficients[1] if coefficients[1:] else coefficients[0]
     return polynomial(coefficients[::2], x * x) + x * polynomial(coefficients[1::2], x * x)
