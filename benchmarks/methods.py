@@ -36,12 +36,13 @@ SET_POINT = (
 )
 BALANCE = "Balance()", "Balance(MOTOR, bounds={'angle': 0.5}, max_input=1, duration=100)"
 REGULATE = "Regulate()", "Regulate(MOTOR, R=0.1)"
+NETWORK = ["Regulate(MOTOR, max_input=1, duration=2, region={'angle': (-3, 3), 'speed': (-9, 9)})"]
 WORKS = [
     (["CAPS()", "CAPS('fuzzy')", "RobustCAPS()", "OnlineCritic()", "LQR()"], SET_POINT, 500),
     (["ADHDP()", "FittedCritic()", "RandomSearch()"], BALANCE, 50),
     (["QLearning()", "BoxesActorCritic()"], BALANCE, 10),
     (["HDP()", "DHP()", "GDHP()", "FittedCritic()"], REGULATE, 4),
-    (["HDP(critic='network')"], REGULATE[1:], 0),
+    (["HDP(critic='network')"], NETWORK, 0),
 ]
 
 

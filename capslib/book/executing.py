@@ -45,10 +45,15 @@ def _run(chapter: Path, environment: dict[str, str]) -> str:
     return f"ran {chapter.stem} in {time.perf_counter() - start:.0f} s"
 
 
+def _place(chapter: Path) -> tuple[bool, bool, Path]:
+    """The front page does Liu's slow studies, so it goes first, and pages that share them last."""
+    shares = any(name in chapter.read_bytes() for name in (b"liu.CLAIMS", b"judge_all"))
+    return chapter.stem != "index", shares, chapter
+
+
 def run_in_place(chapters: Iterable[Path]) -> None:
     """Give each notebook new outputs. The first that fails stops the others."""
-    # The front page does the slow studies that later chapters share, so it goes first.
-    ordered = sorted(chapters, key=lambda chapter: (chapter.stem != "index", chapter))
+    ordered = sorted(chapters, key=_place)
     pool = Parallel(min(cpu_count(), MAX_KERNELS), batch_size=1, return_as="generator_unordered")
     # The kernels fill the cores already, and threads that wait for a core only spin.
     environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ}

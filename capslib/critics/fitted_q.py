@@ -21,7 +21,9 @@ def fitted_q(data: Transitions, region: Region, gamma: float) -> Iterator[Learne
     fit, least = fitter(np.hstack([data.x, data.u]), sizes, 2, 2), np.zeros(len(data.x))
 
     def linear(matrix: Array) -> Polynomial:
-        return Polynomial(region.sizes, 1, np.vstack([0 * matrix[:, 0], (matrix * region.sizes).T]))
+        weights = np.zeros((1 + n, len(matrix)))  # the constant term stays zero
+        weights[1:] = (matrix * sizes[:n]).T
+        return Polynomial(sizes[:n], 1, weights)
 
     for sweep in count(1):
         h = fit((data.cost + gamma * least)[:, None]).gradient().slope_at_zero

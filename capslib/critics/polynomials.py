@@ -104,7 +104,7 @@ def least_squares(terms: Polynomial, design: Array) -> Callable[[Array], Polynom
     if len(singular) < len(design) or singular[-1] < 1e-13 * singular[0]:
         raise ValueError(f"the samples are too few to fix {len(design)} weights; raise samples")
     inverse = terms.weights[:, :, 0].T @ (right.T / singular) @ left.T
-    return lambda targets: replace(terms, weights=inverse @ targets)
+    return lambda targets: Polynomial(terms.sizes, terms.degree, inverse @ targets)
 
 
 def fitter(x: Array, sizes: Array, low: int, high: int) -> Callable[[Array], Polynomial]:

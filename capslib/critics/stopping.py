@@ -1,5 +1,6 @@
 """When iteration on `Regulate` has settled."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -40,6 +41,10 @@ def integral(costate: Polynomial, x: Array) -> Array:
     return np.asarray((mean_slope(x) * x).sum(axis=1))
 
 
+def _norm(a: Any) -> float:
+    return math.sqrt(np.vdot(a, a))
+
+
 def _largest_change(now: Array, then: Array) -> float:
     """The largest relative change of the quadratic form z'Pz, over all directions z.
 
@@ -60,20 +65,20 @@ class Iterating(Planner):
     max_sweeps: Annotated[int, Within(1, 1_000_000)] = 50_000
 
     def _close(self, now: Any, then: Any, floor: float = 0.0) -> bool:
-        return bool(np.linalg.norm(now - then) <= self.tolerance * (np.linalg.norm(now) + floor))
+        return _norm(now - then) <= self.tolerance * (_norm(now) + floor)
 
     def settle(self, task: Regulate, region: Region, sweeps: Iterator[Learned]) -> Solution:
         """Take sweeps until they settle, diverge or run out."""
-        n, status = len(region.sizes), "not converged"
+        states, inputs, status = region.sizes, region.input_sizes, "not converged"
         gains, curvatures, sizes, critics = [], [], [], []
-        floor = 1e-6 * region.input_sizes.min() / region.sizes.max()
+        floor = 1e-6 * inputs.min() / states.max()
         with np.errstate(all="ignore"):
             for actor, costate, look_back, discount in sweeps:
                 heed()
-                scaled = costate.weights * region.sizes, actor.weights / region.input_sizes
+                scaled = costate.weights * states, actor.weights / inputs
                 gains.append(-actor.slope_at_zero)
-                curvatures.append(scaled[0][1 : 1 + n])
-                sizes.append((np.linalg.norm(scaled[0]), np.linalg.norm(scaled[1]) + 1e-6))
+                curvatures.append(scaled[0][1 : 1 + len(states)])
+                sizes.append((_norm(scaled[0]), _norm(scaled[1]) + 1e-6))
                 critics.append((partial(integral, costate), discount))
                 then = -1 - look_back
                 if not (sizes[-1][0] <= DIVERGED * (sizes[0][0] or 1) and sizes[-1][1] < DIVERGED):

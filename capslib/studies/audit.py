@@ -19,6 +19,8 @@ PLANT_STEPS, METHOD_STEPS = 100_000, 64
 
 
 def _compare(whose: str, ran: Sequence[float], plain: Sequence[float], at: Any) -> None:
+    if ran == plain:
+        return
     slack = 1e-12 * np.abs(plain).max()
     if np.isfinite(plain).all() and not np.allclose(ran, plain, rtol=1e-6, atol=slack):
         raise ValueError(
@@ -47,7 +49,7 @@ def _audit_functions(task: Task, truth: Array) -> None:
             continue
         take, half = simulator.compiled, (plant.constants, task.dt / 2)
         whole, halves = take(state, u, simulator.constants), take(take(state, u, half), u, half)
-        if not (abs(np.subtract(whole, halves)) > 0.05 * peaks).any():
+        if not any(abs(a - b) > 0.05 * c for a, b, c in zip(whole, halves, peaks, strict=True)):
             continue
         # A plant that runs away leaves nothing to agree on, and Euler is rough on any plant.
         if simulator.integrator.adapts:
@@ -82,6 +84,7 @@ def audit(task: Task, agent: Agent, key: float, start: Vector, steps: int) -> No
         return
     steps = min(steps, PLANT_STEPS if functions else METHOD_STEPS)
     table, truth, *_ = record(task, agent, key, start, steps)
+    truth = np.asfortranarray(truth)  # long, narrow tables are far quicker to scan by column
     bounded = (np.abs(truth) < RUNAWAY * np.maximum(1, np.abs(truth[0]).max())).all(axis=1)
     count = len(truth) if bounded.all() else bounded.argmin()
     with np.errstate(all="ignore"):
