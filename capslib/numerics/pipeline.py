@@ -30,6 +30,14 @@ class _Lowering(NativeLowering):
 class _Kernel(JITCodeLibrary):
     """Code that Python calls. It is optimised once, with all its equations in place."""
 
+    def add_ir_module(self, module: Any) -> None:
+        # To unpack many hundreds of arguments takes microseconds, and to optimise that, seconds.
+        for function in module.functions:
+            if function.name.startswith("_ZN7cpython") and len(function.blocks) > 1000:
+                function.attributes.add("noinline")
+                function.attributes.add("optnone")
+        super().add_ir_module(module)
+
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
