@@ -15,10 +15,15 @@ from waits import ROOT, Wait, waits
 from capslib.book.staging import staged
 from capslib.plots.style import BLUE, GREY, INK, ORANGE, Figure, canvas
 
+LABEL: dict[str, Any] = {"va": "center", "size": 8.5}
 ALT = (
     "Left: the seconds that each piece of work takes, the first time and again. "
-    "Right: how many times faster than its peer capslib is, for each study."
+    "Right: the speed of each study, against that of hand-tuned JAX."
 )
+
+
+def rounded(value: float) -> str:
+    return f"{float(f'{value:.2g}'):,g}"
 
 
 def told(results: Iterable[Any]) -> list[Any]:
@@ -31,68 +36,76 @@ def told(results: Iterable[Any]) -> list[Any]:
 
 
 def draw(shown: list[Wait], races: list[Race]) -> Figure:
-    picture, (left, right) = canvas(ALT, 1, 2, height=3.3)
-    names = [wait.work for wait in shown]
-    left.hlines(names, [w.again for w in shown], [w.first or w.again for w in shown], GREY)
-    left.plot([w.first for w in shown], range(len(shown)), "o", color=INK, mfc="white")
-    left.plot([w.again for w in shown], range(len(shown)), "o", color=INK)
-    left.set(xscale="log", xlabel="seconds: ○ first time, ● again")
+    picture, (left, right) = canvas(ALT, 1, 2, height=3.1, width_ratios=[3, 2])
+    names, again = [wait.work for wait in shown], [wait.again for wait in shown]
+    left.hlines(names, again, [wait.first or wait.again for wait in shown], GREY)
+    left.plot([wait.first for wait in shown], range(len(shown)), "o", color=INK, mfc="white")
+    left.plot(again, names, "o", color=INK)
+    for row, wait in enumerate(shown):
+        left.text(wait.again / 1.3, row, rounded(wait.again), ha="right", **LABEL)
+        if wait.first:
+            left.text(wait.first * 1.3, row, rounded(wait.first), **LABEL)
+    left.set(xscale="log", xlim=(min(again) / 3, 8 * max(again)))
+    left.set_xlabel("seconds: ○ first time, ● again", size=9)
+
     ratios = [race.theirs / race.ours for race in races]
-    names = [f"{race.work} ({race.peer})" for race in races]
     colours = [BLUE if ratio > 1 else ORANGE for ratio in ratios]
-    right.barh(names, [ratio - 1 for ratio in ratios], 0.6, 1, color=colours)
+    right.barh([race.work.removesuffix(" runs") for race in races], ratios, 0.6, color=colours)
     for row, ratio in enumerate(ratios):
-        right.text(1.2 * max(ratio, 1), row, f"{float(f'{ratio:.2g}'):,g}×", va="center", size=9)
+        right.text(max(ratio, 1) + 0.08, row, f"{ratio:.2f}", **LABEL)
     right.axvline(1, color=INK, linewidth=0.8)
-    right.set(xscale="log", xlim=(0.3, 8 * max(ratios)), xlabel="speed, if the peer's is 1")
+    right.set_xlim(0, 1.35 * max(*ratios, 1))
+    right.set_xlabel("speed, if JAX's is 1", size=9)
+    right.set_ylabel("method, and runs", size=9)
     for ax in left, right:
         ax.invert_yaxis()
+        ax.grid(False, axis="y")
         ax.xaxis.set_major_formatter("{x:,g}")
         ax.tick_params(labelsize=9)
-        ax.xaxis.label.set_size(9)
     return picture
 
 
-def page(measured: list[Wait], races: list[Race]) -> tuple[str, Figure]:
+def page(measured: list[Wait], races: list[Race], ppo: Race) -> tuple[str, Figure]:
     chapters = [wait for wait in measured if wait.first is None]
     slowest = max(chapters, key=lambda wait: wait.again)
     middle = Wait("The median chapter", None, statistics.median(c.again for c in chapters), 0)
     shown = [wait for wait in measured if wait.first]
     shown += [middle, slowest._replace(work="The slowest chapter")]
+    peak = max(wait.megabytes for wait in measured)
     lost = [
-        {"Study": race.work, "capslib": span(race.ours), race.peer: span(race.theirs)}
+        {"Study": race.work, "capslib": span(race.ours), "JAX": span(race.theirs)}
         for race in races
         if race.ours > race.theirs
     ]
     text = f"""# Performance
 
-You wait mostly the first time, while code compiles. It is then kept on disk, and so are the book's
-slow studies. The slowest chapter is `{slowest.work.split()[-1]}`. No process took more than
-{figure(max(wait.megabytes for wait in measured))} MB.
+You wait mostly the first time. Compiled code and the book's slow studies are then
+[kept on disk](rerunning.md#what-is-kept-on-disk). The slowest chapter is
+`{slowest.work.split()[-1]}`, and no wait took over {figure(peak)} MB in one process.
 
 ![{ALT}](_static/performance.png)
+
+`FittedCritic` learns to balance in {span(ppo.ours)}, and Stable-Baselines3's PPO in
+{span(ppo.theirs)}, without the features that we chose. For SAC, see [the swing-up](swing-up.ipynb).
 
 ## Where we lose
 
 {table(lost) if lost else "Nowhere, in this run."}
 
-A study checks its inputs and builds a table, which shows when it is small. A learner takes a turn
-in Python after each trial, and threads must queue for that. For a long study of one, use processes:
+A study draws its starts and builds a table, which shows when it is small. A learner takes a turn
+in Python after each trial, and threads queue for that. Processes do not:
 `with joblib.parallel_config("loky"): cl.study(...)`.
 
 ## Method
 
-`make benchmark` wrote this page in one run, on {machine.describe()}.
+`make benchmark` measured all this in one run, on {machine.describe()}.
 
-- **Waits** are new processes, each timed once. The first time, the cache is empty. Your plant
-  learns with `FittedCritic`, and chapters go through `capslib run`, after a build.
-- **Studies** are compiled first, and take the median of up to five calls by the wall clock.
-- **JAX** is tuned by hand: blocks of runs, polynomial sines, whole-loop compiling and a thread for
-  each core, in float64. Its random numbers are drawn before its clock starts. It must match every
-  run of ours on short trials, and our distributions on long ones.
-- **PPO** has Stable-Baselines3's defaults and 4 seeds, against our 20, until the pole stays up for
-  90,000 steps. It lacks the features that we chose for `FittedCritic`. For SAC, see
-  [the swing-up](swing-up.ipynb).
+- **Waits** are new processes, each timed once, at first from an empty cache. Your plant learns with
+  `FittedCritic`. Chapters go through `capslib run`, after a build.
+- **JAX** is tuned by hand, in float64 on all cores, and gets its random numbers free. It must match
+  each of our runs on short trials, and our distributions on long ones. Both sides are compiled
+  first, and take the median of up to five calls.
+- **PPO** has its defaults and 4 seeds, against our 20. Times are means, to a 90,000-step trial.
 """
     return text, draw(shown, races)
 
@@ -113,8 +126,8 @@ def main() -> None:
     from versus_jax import against_jax
     from versus_ppo import against_ppo
 
-    races = told(against_jax(quick)) + told([against_ppo(quick)])
-    text, picture = page(told(waits(quick)), races)
+    races, (ppo,) = told(against_jax(quick)), told([against_ppo(quick)])
+    text, picture = page(told(waits(quick)), races, ppo)
     print(text)
     if not quick:
         write(text, picture)

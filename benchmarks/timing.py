@@ -19,7 +19,6 @@ class Race(NamedTuple):
     """The seconds that capslib and a peer took for the same work."""
 
     work: str
-    peer: str
     ours: float
     theirs: float
 

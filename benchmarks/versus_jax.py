@@ -33,7 +33,7 @@ def race(name: str, method: Any, runs: int) -> Race:
     cl.study(method, tasks[full], runs=16)  # compiles the long trials
     mine, other = timed(ours, full), timed(theirs, full)
     same_distribution(name, other.result, mine.result)
-    return Race(f"{name}, {runs:,} runs", "JAX", mine.seconds, other.seconds)
+    return Race(f"{name}, {runs:,} runs", mine.seconds, other.seconds)
 
 
 def against_jax(quick: bool) -> Iterator[Race]:

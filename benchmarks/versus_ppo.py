@@ -71,4 +71,4 @@ def against_ppo(quick: bool) -> Race:
     theirs = pd.DataFrame(Parallel(-1)(delayed(ppo)(seed, cap) for seed in range(seeds)))
     if not ours["success"].all():
         raise SystemExit("FittedCritic did not balance the pole")
-    return Race("FittedCritic, one run", "PPO", ours["seconds"].mean(), theirs["seconds"].mean())
+    return Race("FittedCritic, one run", ours["seconds"].mean(), theirs["seconds"].mean())

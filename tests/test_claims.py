@@ -8,6 +8,7 @@ import pytest
 
 from capslib import ADHDP, Balance, RandomSearch, Tracking, study
 from capslib.book import chapters
+from capslib.book.reproducing import judge_in_processes
 from capslib.papers import liu, naba, report
 from capslib.papers.claims import DEFAULT, Claim, Draws, Finding, claims_table
 
@@ -144,6 +145,12 @@ def test_the_mean_is_that_of_whole_runs_where_the_horizon_leaves_it_open():
     assert not liu.to_horizon(ADHDP(), draws).to_pandas()["success"].all()
     whole = draws.study(ADHDP(), Balance()).to_pandas()["trials"].mean()
     assert liu.CLAIMS["mean-is-26"].measure(liu.OURS, draws).measured.startswith(f"{whole:.1f} (")
+
+
+def test_processes_find_what_one_process_finds():
+    apart, here = judge_in_processes(Draws(1, 3)), report.judge_all(1, 3).values()
+    assert [each.findings for each in apart] == [each.findings for each in here]
+    assert claims_table(apart).equals(claims_table(here))
 
 
 def test_the_figure_shows_the_first_success_and_not_the_best():

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 import capslib as cl
+from capslib.critics.adhdp import forward_target
 from capslib.numerics import caching
 from capslib.papers import sharing
 
@@ -144,6 +145,16 @@ def test_a_damaged_table_is_worked_out_again(shared, tmp_path, damage):
     (file,) = tmp_path.rglob("*.gz")
     file.write_bytes(damage(file.read_bytes()))
     assert [shared(), shared()] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("DIVERGED", 1e11), ("backward_target", forward_target)]
+)
+def test_a_name_that_is_rebound_gets_a_table_of_its_own(shared, monkeypatch, name, value):
+    method = cl.ADHDP(max_trials=2)
+    assert shared(method)  # compiled as it stands, so the study itself does not change
+    monkeypatch.setattr(f"capslib.critics.adhdp.{name}", value)
+    assert shared(method)
 
 
 def test_nothing_that_a_reader_has_shaped_is_kept(shared, tmp_path, monkeypatch):

@@ -4,6 +4,7 @@ from collections import ChainMap
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import starmap
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -14,7 +15,7 @@ from tqdm import tqdm
 from capslib.book import diagrams
 from capslib.book.staging import staged
 from capslib.papers import liu, naba
-from capslib.papers.claims import Finding, Judgement, claims_table
+from capslib.papers.claims import Claim, Draws, Finding, Judgement, claims_table
 from capslib.papers.report import DRAWS
 from capslib.plots.results import success_curves
 from capslib.plots.style import Figure
@@ -37,35 +38,35 @@ FIGURES: dict[str, Callable[[], Figure]] = {
 MAX_PROCESSES = 4
 
 
-def _under(name: str, threads: int) -> dict[tuple[str, str], Finding]:
+def _under(name: str, draws: Draws, threads: int) -> dict[tuple[str, str], Finding]:
     """What each of Liu's claims finds under the reading with this name."""
     with parallel_config(n_jobs=threads):
         return {
-            (key, name): claim.measure(reading, DRAWS)
+            (key, name): claim.measure(reading, draws)
             for key, claim in liu.CLAIMS.items()
             for reading in claim.readings
             if reading.name == name
         }
 
 
-def _judge() -> list[Judgement]:
-    """Judge every claim. Liu's readings go to processes, since threads would wait on Python."""
+def judge_in_processes(draws: Draws) -> list[Judgement]:
+    """As `judge_all`. Liu's readings go to processes, since threads would wait on Python."""
     count = min(cpu_count(), MAX_PROCESSES)
     pool = Parallel(count, batch_size=1, pre_dispatch="all", return_as="generator_unordered")
-    parts = pool(delayed(_under)(reading.name, cpu_count() // count) for reading in liu.READINGS)
-    first = [claim.judge(*DRAWS) for claim in naba.CLAIMS.values()]
-    bar = tqdm(parts, total=len(liu.READINGS), unit="reading", leave=False, disable=None)
-    found = ChainMap(*bar)
-    return first + [
-        replace(claim, measure=lambda reading, _, key=key: found[key, reading.name]).judge(*DRAWS)  # type: ignore[misc]
-        for key, claim in liu.CLAIMS.items()
-    ]
+    parts = pool(delayed(_under)(each.name, draws, cpu_count() // count) for each in liu.READINGS)
+    meanwhile = [claim.judge(*draws) for claim in naba.CLAIMS.values()]
+    found = ChainMap(*tqdm(parts, total=len(liu.READINGS), leave=False, disable=None))
+
+    def judge(key: str, claim: Claim) -> Judgement:
+        return replace(claim, measure=lambda reading, _: found[key, reading.name]).judge(*draws)
+
+    return meanwhile + list(starmap(judge, liu.CLAIMS.items()))
 
 
 def reproduce(out: Path) -> Path:
     """Write the 14 figures, the trial counts and the verdicts into a folder."""
     with staged(out) as stage:
-        judgements = _judge()
+        judgements = judge_in_processes(DRAWS)
         counts = liu.trial_counts(DRAWS)
         tables = {
             "claims": claims_table(judgements),

@@ -51,11 +51,23 @@ def _is_untouched() -> bool:
     files = [
         f.__code__.co_filename
         for names in (*modules, *classes)
-        for name, f in names.items()
-        if isinstance(f, FunctionType) and not name.startswith("__")  # dataclasses write those
+        for name, value in names.items()
+        if isinstance(f := getattr(value, "__func__", value), FunctionType)
+        and not name.startswith("__")  # dataclasses write those
     ]
     known = (str(_PACKAGE), "<frozen", *INSTALLED)
     return all(file.startswith(known) for file in files) and _source() == _IMPORTED
+
+
+def _bindings(*things: Any) -> list[Any]:
+    """The constants and functions in the modules of these things, which a notebook may rebind."""
+    homes = sorted({kind.__module__ for thing in things for kind in type(thing).__mro__[:-1]})
+    return [
+        (name, getattr(value, "__name__", value))
+        for home in homes
+        for name, value in vars(sys.modules[home]).items()
+        if not name.startswith("__") and (isinstance(value, FunctionType) or _is_ours(value))
+    ]
 
 
 def _read(file: Path, method: Learner, task: Any, seed: int) -> Study:
@@ -70,7 +82,8 @@ def shared_study(method: Any, task: Any, runs: int, seed: int) -> Study:
     """As `study`. A learner's table is kept beside the compiled code."""
     file = None
     if isinstance(method, Learner) and _is_ours((method, task)) and _is_untouched():
-        name = hashlib.sha256(_IMPORTED + repr((method, task, runs, seed, np.__version__)).encode())
+        facts = method, task, runs, seed, np.__version__, _bindings(method, task, task.plant)
+        name = hashlib.sha256(_IMPORTED + repr(facts).encode())
         with suppress(Exception):  # there is no folder, or no good table
             file = Path(Cache(shared_study).cache_path, f"{name.hexdigest()[:32]}.csv.gz")
             return _read(file, method, task, seed)
