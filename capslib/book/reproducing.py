@@ -5,11 +5,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import starmap
+from multiprocessing import get_context
 from pathlib import Path
+from signal import SIG_IGN, SIGINT, signal
+from threading import RLock
 
 import matplotlib.pyplot as plt
 import pandas as pd
-from joblib import Parallel, cpu_count, delayed, parallel_config
+from joblib import cpu_count, parallel_config
 from tqdm import tqdm
 
 from capslib.book import diagrams
@@ -40,6 +43,7 @@ MAX_PROCESSES = 4
 
 def _under(name: str, draws: Draws, threads: int) -> dict[tuple[str, str], Finding]:
     """What each of Liu's claims finds under the reading with this name."""
+    tqdm.set_lock(RLock())  # its own is shared among processes, and leaks when one is ended
     with parallel_config(n_jobs=threads):
         return {
             (key, name): claim.measure(reading, draws)
@@ -52,10 +56,12 @@ def _under(name: str, draws: Draws, threads: int) -> dict[tuple[str, str], Findi
 def judge_in_processes(draws: Draws) -> list[Judgement]:
     """As `judge_all`. Liu's readings go to processes, since threads would wait on Python."""
     count = min(cpu_count(), MAX_PROCESSES)
-    pool = Parallel(count, batch_size=1, pre_dispatch="all", return_as="generator_unordered")
-    parts = pool(delayed(_under)(each.name, draws, cpu_count() // count) for each in liu.READINGS)
-    meanwhile = [claim.judge(*draws) for claim in naba.CLAIMS.values()]
-    found = ChainMap(*tqdm(parts, total=len(liu.READINGS), leave=False, disable=None))
+    # Ctrl-C is left to this process, which ends the others as it leaves the block.
+    with get_context("spawn").Pool(count, signal, (SIGINT, SIG_IGN)) as pool:
+        work = partial(_under, draws=draws, threads=cpu_count() // count)
+        parts = pool.imap_unordered(work, [reading.name for reading in liu.READINGS])
+        meanwhile = [claim.judge(*draws) for claim in naba.CLAIMS.values()]
+        found = ChainMap(*tqdm(parts, total=len(liu.READINGS), leave=False, disable=None))
 
     def judge(key: str, claim: Claim) -> Judgement:
         return replace(claim, measure=lambda reading, _: found[key, reading.name]).judge(*draws)
