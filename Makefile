@@ -2,12 +2,11 @@ BIN := .venv/bin
 # A finished .venv keeps its Python, unless PYTHON names another.
 PYTHON ?= $(if $(and $(wildcard .venv/.ready),$(realpath $(BIN)/python)),$(BIN)/python,python3)
 MADE := .venv/.made-by-$(shell $(PYTHON) -c "import sys; print(sys.implementation.cache_tag)")
-OLDEST := .venv/oldest
 CHAPTERS ?= $(wildcard book/*.ipynb)
 # Tests run side by side and fill the cores already.
 test test-built validate: export OPENBLAS_NUM_THREADS = 1
 
-.PHONY: book test test-built test-oldest lab labs setup validate lint refresh benchmark pins
+.PHONY: book test test-built lab labs setup validate lint refresh benchmark pins
 
 book: setup  ## rerun every chapter and build _build/html; PDF=--pdf adds _build/book.pdf
 	$(BIN)/capslib build $(PDF)
@@ -19,13 +18,6 @@ test: lint  ## lint, type-check, unit tests, nbval
 test-built: setup  ## only the tests of the built site and PDF
 	$(BIN)/pytest -n 2 --dist worksteal -m built tests/test_pages.py tests/test_site.py \
 		tests/test_runner.py tests/test_pdf.py
-
-test-oldest: setup  ## a short test on the oldest versions that pyproject.toml allows
-	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(OLDEST)
-	$(BIN)/uv pip install --quiet --python $(OLDEST) --resolution lowest-direct --only-binary :all: \
-		--editable ".[book]"
-	$(BIN)/uv pip install --quiet --python $(OLDEST) --constraint requirements.txt pytest hypothesis
-	NUMBA_CACHE_DIR="$(CURDIR)/$(OLDEST)/numba" $(OLDEST)/bin/pytest --disable-warnings tests/test_smoke.py
 
 lab: setup  ## open JupyterLab on the chapters
 	$(BIN)/jupyter lab --allow-root book
@@ -50,8 +42,8 @@ benchmark: setup
 		--constraint requirements.txt --editable ".[bench]"
 	$(BIN)/python benchmarks/run.py
 
-pins: setup  ## write requirements.txt from pyproject.toml
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra book --extra dev --extra lab \
+pins: setup  ## write requirements.txt from pyproject.toml, with the newest versions
+	$(BIN)/uv pip compile --quiet --universal --upgrade --python-version 3.15 --extra book --extra dev --extra lab \
 		--no-annotate --custom-compile-command "make pins" pyproject.toml -o requirements.txt
 
 setup: .venv/.ready

@@ -70,7 +70,7 @@ def memberships(value: Array, centres: Any, widths: Any) -> Array:
 
 
 def fuzzy(error: tuple) -> Array:
-    first, second = map(memberships, error, CENTRES, WIDTHS)
+    first, second = map(memberships, error, CENTRES, WIDTHS, strict=True)
     return ((first / (sum(first) * sum(second)))[:, None] * second).reshape(25, -1)
 
 

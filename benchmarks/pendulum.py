@@ -7,6 +7,8 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+lazy import torch
+lazy from stable_baselines3 import SAC
 
 import capslib as cl
 
@@ -45,9 +47,6 @@ def mean_cost(act: Callable[[np.ndarray], Any]) -> float:
 
 def sac(seed: int, steps: int) -> dict[str, float]:
     """Train on one core. Only training is timed."""
-    import torch
-    from stable_baselines3 import SAC
-
     torch.set_num_threads(1)
     model = SAC("MlpPolicy", gym.make("Pendulum-v1"), learning_rate=0.001, seed=seed, device="cpu")
     start = time.process_time()

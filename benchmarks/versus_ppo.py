@@ -9,6 +9,8 @@ import pandas as pd
 from joblib import Parallel, delayed
 from problems import MAX_ANGLE, STEPS
 from timing import Race, timed
+lazy import torch
+lazy from stable_baselines3 import PPO
 
 import capslib as cl
 
@@ -44,9 +46,6 @@ def balances(policy: Any, env: Liu) -> bool:
 
 def ppo(seed: int, cap: int) -> dict[str, Any]:
     """Train on one core, and try the policy after each update. Only training is timed."""
-    import torch
-    from stable_baselines3 import PPO
-
     torch.set_num_threads(1)
     env, test = Liu(), Liu()
     test.reset(seed=1000 + seed)

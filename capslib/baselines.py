@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
+lazy from scipy.linalg import solve_discrete_are
 
 from capslib.critics.actors import NetworkLearner, network_agent
 from capslib.critics.fitted import FittedCritic
@@ -44,7 +45,7 @@ class RandomSearch(NetworkLearner):
         unused = (field.name for field in fields(NetworkLearner) if field.name != "max_trials")
         self.refuse_changed(unused, "where a prior replaces the action network")
 
-    def learn(self, task: Balance, rng: np.random.Generator) -> Generator[Agent, Experience, None]:
+    def learn(self, task: Balance, rng: np.random.Generator) -> Generator[Agent, Experience]:
         if self.prior is None:
             wiring = self.wiring(task)
             while True:
@@ -77,8 +78,6 @@ class LQR(Weighted, Controller, Planner):
     exact = True
 
     def _solve(self, task: Any) -> tuple[Array, Array]:
-        from scipy.linalg import solve_discrete_are
-
         q, cross, r = task.cost_near_rest
         q, r = self.in_place_of(q, r)
         a, b = task.simulator.linear_step

@@ -8,6 +8,10 @@ from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 
+lazy from capslib.book.building import PDF, build
+lazy from capslib.book.reproducing import reproduce
+lazy from capslib.book.rerun import rerun
+
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
@@ -57,18 +61,12 @@ def _parser() -> argparse.ArgumentParser:
 
 def _dispatch(args: argparse.Namespace) -> Path | str:
     if args.command == "reproduce":
-        from capslib.book.reproducing import reproduce
-
         return reproduce(args.out)
     if not all(map(find_spec, ("jupyter_book", "papermill", "ruamel"))):
         raise ValueError('this needs the book\'s tools; in a checkout, run: pip install ".[book]"')
     if args.command == "build":
-        from capslib.book.building import PDF, build
-
         page = build(args.out, args.pdf)
         return f"{page} and {args.out / PDF}" if args.pdf else page
-    from capslib.book.rerun import rerun
-
     return rerun(args.chapter, args.p, args.f, args.out)
 
 

@@ -41,7 +41,7 @@ class Agent(NamedTuple):
     critic: Callable[..., float] | None = None  # for a reader to look at; the loop never calls it
     formula: Callable[[Any], Any] | None = None  # from the memory, the policy as a `Formula`
 
-    def held_fixed(self) -> "Agent":
+    def held_fixed(self) -> Agent:
         """This agent, under its frozen settings."""
         return self if self.frozen is None else self._replace(settings=self.frozen)
 
@@ -178,7 +178,7 @@ class Learner(Method):
 
     max_trials: Annotated[int, Within(1, 1_000_000)] = 1000
 
-    def learn(self, task: Any, rng: np.random.Generator) -> Generator[Acting, Experience, None]:
+    def learn(self, task: Any, rng: np.random.Generator) -> Generator[Acting, Experience]:
         """For each trial, yield what `Controller.agent` returns. A failed trial is sent back.
 
         The trial runs on a copy of that, which ends up in ``trial.memory``.

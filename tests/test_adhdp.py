@@ -51,7 +51,9 @@ def test_the_chapters_program_matches_step_for_step(settings, constants, monkeyp
         assert_allclose(table[STATES], states, atol=1e-9)
         assert_allclose(table["action"], actions, atol=1e-6)
         values = program["network"](began, path)[0]
-        assert_allclose(list(map(trial.q, states, actions)), values, rtol=1e-6, atol=1e-6)
+        assert_allclose(
+            list(map(trial.q, states, actions, strict=True)), values, rtol=1e-6, atol=1e-6
+        )
 
 
 @pytest.mark.parametrize(
@@ -87,7 +89,9 @@ def test_trials_and_critic_match_the_plain_online_version(settings):
         table = trial.to_pandas()
         assert_allclose(table[STATES], states, atol=1e-9)
         assert_allclose(table["action"], actions, atol=1e-6)
-        assert_allclose(list(map(trial.q, states, actions)), values, rtol=1e-6, atol=1e-6)
+        assert_allclose(
+            list(map(trial.q, states, actions, strict=True)), values, rtol=1e-6, atol=1e-6
+        )
 
 
 def test_it_learns_from_noisy_states_and_true_failures():
@@ -100,7 +104,9 @@ def test_it_learns_from_noisy_states_and_true_failures():
     plain = references.adhdp(*weights, [trial.start for trial in history], errors, **BRIEF)
     for trial, table, (seen, actions, values) in zip(history, tables, plain, strict=True):
         assert_allclose(table["action"], actions, atol=1e-6)
-        assert_allclose(list(map(trial.q, seen, actions)), values, rtol=1e-6, atol=1e-6)
+        assert_allclose(
+            list(map(trial.q, seen, actions, strict=True)), values, rtol=1e-6, atol=1e-6
+        )
 
 
 def test_a_long_trial_trains_the_networks_on_all_of_its_steps():

@@ -17,7 +17,7 @@ SHORT = Balance(duration=20)
 
 
 def box_of(state):
-    return np.ravel_multi_index(list(map(np.digitize, state, EDGES)), (6, 3, 3, 3))
+    return np.ravel_multi_index(list(map(np.digitize, state, EDGES, strict=True)), (6, 3, 3, 3))
 
 
 @np.errstate(over="ignore")  # the hash behind the draws wraps round on purpose

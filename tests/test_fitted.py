@@ -48,7 +48,7 @@ def check_each_fit(settings, task, inputs):
     for number in range(1, 5):
         q = references.fitted_q(trials[:number], start, **settings)
         states, actions = trials[number][0], np.sign(trials[number][1])
-        ours = list(map(history[number].q, states, actions))
+        ours = list(map(history[number].q, states, actions, strict=True))
         assert_allclose(ours, q(states, actions), rtol=1e-6, atol=1e-8)
     return [trial.steps for trial in history[:-1]]
 
@@ -129,7 +129,7 @@ def test_its_control_meets_the_same_starts_with_fresh_normal_weights():
     rng = np.random.default_rng(0)
     states, actions = rng.normal(size=(14, 4)), rng.choice([-1.0, 1.0], 14)
     z = states / [FIT["scales"][name] for name in STATES]
-    values = np.array([list(map(trial.q, states, actions)) for trial in history])
+    values = np.array([list(map(trial.q, states, actions, strict=True)) for trial in history])
     weights = np.linalg.solve(references.quadratic_features(z, actions, True), values.T)
     assert stats.kstest(weights.ravel(), "norm").pvalue > 0.001
     assert len(np.unique(weights.round(9))) == weights.size

@@ -18,9 +18,11 @@ BOTH = pytest.mark.parametrize("approximator", ["table", "gaussian"])
 
 
 def one_hot(state):
-    return np.eye(1, 162, np.ravel_multi_index(list(map(np.digitize, state, EDGES)), (6, 3, 3, 3)))[
-        0
-    ]
+    return np.eye(
+        1,
+        162,
+        np.ravel_multi_index(list(map(np.digitize, state, EDGES, strict=True)), (6, 3, 3, 3)),
+    )[0]
 
 
 def bumps_at(z, bumps=3, width=0.5):

@@ -1,4 +1,4 @@
-"""A short pass over the library, for the oldest allowed versions and for other systems."""
+"""A short pass over the library, for other operating systems."""
 
 import math
 

@@ -11,18 +11,17 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
-    container: python:${{ matrix.python }}-bookworm  # Ubuntu has Chromium only as a snap
+    container: python:3.15-bookworm  # Ubuntu has Chromium only as a snap
     env:
       CAPSLIB_REPOSITORY: ${{ github.server_url }}/${{ github.repository }}
-    strategy:
-      matrix:
-        python: ["3.11", "3.12", "3.13"]
     steps:
       - uses: actions/checkout@v7
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
-      - run: bash .ci/run  # installs Chromium, LaTeX and npm
-      - if: matrix.python == '3.11'
-        uses: actions/upload-pages-artifact@v5
+      - uses: actions/setup-node@v7
+        with:
+          node-version-file: capslib/book/browser/package.json
+      - run: bash .ci/run  # installs Chromium and LaTeX
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: _build/html  # book.pdf is in it
 
@@ -30,14 +29,14 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        os: [windows-latest, macos-latest, macos-15-intel]
+        os: [windows-latest, macos-latest]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 20
     steps:
       - uses: actions/checkout@v7
       - uses: actions/setup-python@v7
         with:
-          python-version: "3.13"
+          python-version-file: .python-version
       - run: python -m pip install -r requirements.txt -e .
       - run: python -m pytest tests/test_smoke.py
 

@@ -11,8 +11,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+lazy from ruamel.yaml import YAML
+
 from capslib.book import root
 from capslib.book.staging import staged
+lazy from capslib.book.executing import run_in_place
+lazy from capslib.book.publishing import repository
 
 PDF = "book.pdf"
 # Debian's and Ubuntu's packages for the PDF, each with a file by which TeX shows that it is there.
@@ -38,8 +42,6 @@ def missing_latex() -> list[str]:
 
 def _sphinx(source: Path, scratch: Path, builder: str, **settings: Any) -> Path:
     """Run one builder on chapters that have their outputs. Return what it wrote."""
-    from ruamel.yaml import YAML
-
     config = YAML(typ="safe").load(source / "_config.yml")
     config["sphinx"]["config"].update(settings, nb_execution_mode="off")
     changed = scratch / f"{builder}.yml"
@@ -88,8 +90,6 @@ def typeset(tex: Path) -> Path:
 
 def _with_new_outputs(source: Path) -> Path:
     """Copy the book's sources, and run the chapters in the copy."""
-    from capslib.book.executing import run_in_place
-
     # Contents alone are copied, since an installed book may be read-only.
     for file in (*root().glob("_*.yml"), *(root() / "book").rglob("*")):
         if file.is_file():
@@ -108,8 +108,6 @@ def build(out: Path, pdf: bool = False) -> Path:
 
     With ``pdf``, also write ``book.pdf`` beside the site, and a copy in it for readers to download.
     """
-    from capslib.book.publishing import repository
-
     if pdf and (missing := missing_latex()):
         raise FileNotFoundError(
             f"the PDF needs LaTeX; on Debian or Ubuntu, run: apt-get install {' '.join(missing)}"

@@ -159,7 +159,7 @@ def _protect(path: Path) -> None:
         untouched = notebook["metadata"].pop(SEAL) == _digest(notebook)
     except FileNotFoundError:
         return
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except ValueError, LookupError, TypeError, AttributeError:
         untouched = False
     if not untouched:
         raise FileExistsError(f"{path} is not an untouched rerun, so it stays; use another --out")

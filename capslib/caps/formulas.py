@@ -47,7 +47,9 @@ class FuzzyFormula(Formula):
             raise ValueError("centres must increase, with widths that leave no error in no set")
 
     def agent(self) -> Agent:
-        first, second = map(Sets, as_matrix(self["centres"]), as_matrix(self["widths"]))
+        first, second = map(
+            Sets, as_matrix(self["centres"]), as_matrix(self["widths"]), strict=True
+        )
         shape = Shape(first, second, float(self["exponent"]), bool(self["saturate_all"]))
         settings = tuple(self["rules"].ravel().tolist()), as_matrix(self["output"]), shape
         return Agent(fuzzy_act, 0.0, settings, formula=lambda _: self)

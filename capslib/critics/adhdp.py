@@ -229,7 +229,7 @@ class ADHDP(NetworkLearner):
         train = compiled(ON_BATCH[self.action_trainer], action_residual)
         return train(actor, batch(z), (critic, self.reading), how)
 
-    def learn(self, task: Balance, rng: np.random.Generator) -> Generator[Agent, Experience, None]:
+    def learn(self, task: Balance, rng: np.random.Generator) -> Generator[Agent, Experience]:
         wiring = self.wiring(task)
         actor, critic = self.new_network(rng, task), self.new_network(rng, task, critic=True)
         while True:

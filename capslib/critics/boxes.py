@@ -112,7 +112,7 @@ class BoxesActorCritic(GridLearner):
         if 1 in (self.action_decay, self.critic_decay):
             raise ValueError("action_decay and critic_decay must be below 1, or no trace can grow")
 
-    def learn(self, task: Balance, rng: np.random.Generator) -> Generator[Agent, Experience, None]:
+    def learn(self, task: Balance, rng: np.random.Generator) -> Generator[Agent, Experience]:
         edges, count = self.boxes(task)
         rates = self.action_rate, self.critic_rate, self.action_decay, self.critic_decay
         design = Design(True, *rates, self.gamma, self.noise, task.max_input, edges)

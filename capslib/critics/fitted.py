@@ -273,7 +273,7 @@ class FittedCritic(Learner, Iterating):
         gone = np.count_nonzero(older.root_weight <= 1e-4)
         return Stored(*(np.concatenate([a[gone:], b]) for a, b in zip(older, new, strict=True)))
 
-    def learn(self, task: Balance, rng: np.random.Generator) -> Generator[Agent, Experience, None]:
+    def learn(self, task: Balance, rng: np.random.Generator) -> Generator[Agent, Experience]:
         agent, (_, _, fit) = self.agents(task), self._parts()
         factors, n = np.array(self.factors(task)), len(task.plant.states)
         w = start = self.initial_weights(task, rng)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,9 +13,7 @@ from capslib.numerics.vectors import Array
 from capslib.tasks import Regulate
 from capslib.tasks.costs import states_that_matter
 from capslib.tasks.regions import Region
-
-if TYPE_CHECKING:
-    from capslib.critics.family import ModelBased
+lazy from capslib.critics.family import ModelBased
 
 #: Policy iteration takes some ten sweeps. After this many, it gives up.
 PATIENCE = 60
@@ -27,7 +24,7 @@ class Modules:
 
     def __init__(
         self,
-        design: "ModelBased",
+        design: ModelBased,
         task: Regulate,
         model: Model,
         region: Region,
@@ -57,7 +54,7 @@ class Modules:
         better = self.design.actor_target(step, costate, gamma)
         return self.fit_actor(better.clip(-self.limits, self.limits)).without(self.free)
 
-    def along(self, actor: Polynomial) -> "Modules":
+    def along(self, actor: Polynomial) -> Modules:
         """The modules at these states, and at others that the actor passes on its way to rest.
 
         A path may leave the region before it returns. A critic that is fitted only inside must

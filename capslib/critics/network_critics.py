@@ -60,7 +60,7 @@ class CostateNetwork:
     def value(self, x: Array) -> Array:
         """J: the integral of lambda along the straight line from zero to each row of x."""
         ends = np.linspace(0, 1, 17)[:, None, None] * x
-        return np.asarray(sum(map(self.height, ends[1:], ends[:-1])))
+        return np.asarray(sum(map(self.height, ends[1:], ends[:-1], strict=True)))
 
     def height(self, x: Array, base: Array) -> Array:
         """J(x) - J(base), by the slope half way between them."""

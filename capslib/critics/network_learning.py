@@ -103,7 +103,7 @@ class Networks:
         for k, step in enumerate(self.follow(x, steps)):
             cost += self.design.gamma**k * step.U.mean()
             last += [step.x_next] * (k >= 0.9 * steps - 1)
-        return self.task.arrived(np.array(last)).mean() < 0.99, cost
+        return bool(self.task.arrived(np.array(last)).mean() < 0.99), cost
 
     def learn(self, sweeps: int) -> bool:
         """A round of sweeps. Keep the best of its last few, and say whether that one arrives."""

@@ -266,7 +266,7 @@ class OnlineCritic(Weighted, Controller, Learner):
         memory = Memory(*(np.zeros(shape) for shape in shapes))
         return Agent(act, memory, design, design._replace(learns=False), formula=_formula)
 
-    def learn(self, task: Balance, rng: np.random.Generator) -> Generator[Agent, Experience, None]:
+    def learn(self, task: Balance, rng: np.random.Generator) -> Generator[Agent, Experience]:
         agent = self.agent(task)
         while True:
             trial = yield agent

@@ -67,14 +67,14 @@ class Polynomial:
         """The outputs, with a row for each row of x."""
         return np.asarray(monomials(len(self.sizes), self.degree)(x / self.sizes) @ self.weights)
 
-    def gradient(self) -> "Polynomial":
+    def gradient(self) -> Polynomial:
         """The derivatives: those of the first output by each state, then those of the next."""
         terms = monomials(len(self.sizes), self.degree)
         factors = (terms.powers[: len(terms.times)] + 1) / self.sizes
         slopes = (self.weights[..., terms.times, :] * factors[..., None]).swapaxes(-1, -2)
         return Polynomial(self.sizes, self.degree - 1, slopes.reshape(*slopes.shape[:-2], -1))
 
-    def without(self, states: Any) -> "Polynomial":
+    def without(self, states: Any) -> Polynomial:
         """The same, less each term that has any of the states marked True."""
         powers = monomials(len(self.sizes), self.degree).powers[:, states]
         return replace(self, weights=self.weights * ~powers.any(axis=1, keepdims=True))

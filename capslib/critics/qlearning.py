@@ -158,7 +158,7 @@ class QLearning(GridLearner):
         unused = ("bumps", "width") if self.approximator == "table" else ("edges",)
         self.refuse_changed(unused, f"with approximator={self.approximator!r}")
 
-    def learn(self, task: Balance, rng: np.random.Generator) -> Generator[Agent, Experience, None]:
+    def learn(self, task: Balance, rng: np.random.Generator) -> Generator[Agent, Experience]:
         tuned = task.plant.presets.get("QLearning", {})
         factors = tuple(1 / size for size in task.sizes(tuned | dict(self.scales or {})).values())
         if self.approximator == "table":

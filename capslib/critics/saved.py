@@ -59,7 +59,7 @@ class NetworkFormula(Formula):
     @classmethod
     def of(
         cls, factors: Any, layers: Sequence[Any], ending: int, output_scales: Any, periodic: Any = 0
-    ) -> "NetworkFormula":
+    ) -> NetworkFormula:
         """From a pair (W, b) for each layer. ``periodic`` has a flag for each state."""
         weights = {"factors": factors, "periodic": np.broadcast_to(periodic, len(factors))}
         for depth, (w, b) in enumerate(layers, start=1):
@@ -113,7 +113,7 @@ class BoxesFormula(Formula):
     kind = "boxes"
 
     @classmethod
-    def of(cls, edges: Array, right: Any, max_input: float) -> "BoxesFormula":
+    def of(cls, edges: Array, right: Any, max_input: float) -> BoxesFormula:
         """From the edges as `box` takes them, and whether each box pushes right."""
         used, actions = np.isfinite(edges), np.where(right, max_input, -max_input)[:, None]
         padded = np.where(used, edges, 0.0) if edges.size else np.zeros((len(edges), 1))

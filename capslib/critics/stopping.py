@@ -85,7 +85,7 @@ class Iterating(Planner):
                     status = "diverged"
                 elif (
                     look_back
-                    and all(map(self._close, sizes[-1], sizes[then]))
+                    and all(map(self._close, sizes[-1], sizes[then], strict=True))
                     and self._close(gains[-1], gains[then], floor)
                     and _largest_change(curvatures[-1], curvatures[then]) <= self.tolerance
                 ):

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable
 from functools import cache
 from itertools import accumulate, pairwise
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from capslib.numerics.vectors import (
     LANES,
     REGISTER,
     Array,
+    Nest,
     Vector,
     add,
     dot,
@@ -27,7 +28,6 @@ from capslib.numerics.vectors import (
     scale,
 )
 
-W = TypeVar("W", bound=tuple[Any, ...])
 Residual = Callable[[Any, Any, Any], tuple[float, Any]]
 
 
@@ -88,7 +88,9 @@ def compiled(loop: Any, function: Any) -> Any:
 
 
 @equation
-def descend(gradient: Any, residual: Residual, w: W, data: Any, context: Any, how: Training) -> W:
+def descend[W: Nest](
+    gradient: Any, residual: Residual, w: W, data: Any, context: Any, how: Training
+) -> W:
     """Take a fixed number of steps against the gradient of the mean squared residual."""
     for _ in range(how.epochs):
         w = add(w, scale(-how.rate, gradient(residual, w, data, context)))
@@ -96,7 +98,7 @@ def descend(gradient: Any, residual: Residual, w: W, data: Any, context: Any, ho
 
 
 @equation
-def levenberg_marquardt(
+def levenberg_marquardt[W: Nest](
     linearise: Any,
     solve: Any,
     loss: Any,
@@ -128,25 +130,25 @@ def levenberg_marquardt(
 
 
 @equation
-def _sample_gradient(residual: Residual, w: W, one: Any, context: Any) -> Any:
+def _sample_gradient(residual: Residual, w: Nest, one: Any, context: Any) -> Any:
     e, j = residual(w, one, context)
     return scale(2 * e, j)
 
 
 @equation
-def _sample_loss(residual: Residual, w: W, one: Any, context: Any) -> float:
+def _sample_loss(residual: Residual, w: Nest, one: Any, context: Any) -> float:
     e, _ = residual(w, one, context)
     return e * e
 
 
 @equation
-def _sample_linearise(residual: Residual, w: W, one: Any, context: Any) -> tuple[float, Any]:
+def _sample_linearise(residual: Residual, w: Nest, one: Any, context: Any) -> tuple[float, Any]:
     e, j = residual(w, one, context)
     return abs(e) * math.sqrt(dot(j, j)), (e, j)
 
 
 @equation
-def _sample_solve(system: Any, mu: float, like: W) -> Any:
+def _sample_solve(system: Any, mu: float, like: Nest) -> Any:
     e, j = system
     return scale(-e / (mu + dot(j, j)), j)
 
@@ -155,7 +157,7 @@ def _sample_solve(system: Any, mu: float, like: W) -> Any:
 
 
 @equation
-def _batch_gradient(residual: Residual, w: W, data: Batch, context: Any) -> W:
+def _batch_gradient[W: Nest](residual: Residual, w: W, data: Batch, context: Any) -> W:
     sums = np.zeros((len(flatten(w)), LANES))
     width = -(-data.size // REGISTER) * REGISTER
     for first in range(0, width, LANES):
@@ -170,7 +172,7 @@ def _batch_gradient(residual: Residual, w: W, data: Batch, context: Any) -> W:
 
 
 @equation
-def _batch_loss(residual: Residual, w: W, data: Batch, context: Any) -> float:
+def _batch_loss(residual: Residual, w: Nest, data: Batch, context: Any) -> float:
     errors = np.empty(data.columns.shape[1])
     for i in range(len(errors)):
         errors[i] = residual(w, sample(data, i), context)[0]
@@ -181,7 +183,7 @@ def _batch_loss(residual: Residual, w: W, data: Batch, context: Any) -> float:
 
 
 @equation
-def _batch_linearise(residual: Residual, w: W, data: Batch, context: Any) -> tuple[float, Array]:
+def _batch_linearise(residual: Residual, w: Nest, data: Batch, context: Any) -> tuple[float, Array]:
     """The size of J'e, and the sums of the least-squares problem J step = -e."""
     n = len(flatten(w))
     sums = no_equations(n)
@@ -193,12 +195,14 @@ def _batch_linearise(residual: Residual, w: W, data: Batch, context: Any) -> tup
 
 
 @equation
-def _batch_solve(sums: Array, mu: float, like: W) -> W:
+def _batch_solve[W: Nest](sums: Array, mu: float, like: W) -> W:
     return load(like, solve_ridge(sums, filled(flatten(like), mu)), 0, 1)
 
 
 @equation
-def ridge_regression(residual: Residual, w: W, data: Batch, context: Any, ridge: Vector) -> W:
+def ridge_regression[W: Nest](
+    residual: Residual, w: W, data: Batch, context: Any, ridge: Vector
+) -> W:
     """For a residual that is linear in w: minimise its summed square plus sum(ridge w^2)."""
     _, sums = _batch_linearise(residual, filled(w, 0.0), data, context)
     return load(w, solve_ridge(sums, ridge), 0, 1)
@@ -206,11 +210,11 @@ def ridge_regression(residual: Residual, w: W, data: Batch, context: Any, ridge:
 
 def _trainers(gradient: Any, linearise: Any, solve: Any, loss: Any) -> dict[str, Any]:
     @equation
-    def by_gradient(residual: Residual, w: W, data: Any, context: Any, how: Training) -> W:
+    def by_gradient(residual: Residual, w: Any, data: Any, context: Any, how: Training) -> Any:
         return descend(gradient, residual, w, data, context, how)
 
     @equation
-    def by_lm(residual: Residual, w: W, data: Any, context: Any, how: Training) -> W:
+    def by_lm(residual: Residual, w: Any, data: Any, context: Any, how: Training) -> Any:
         return levenberg_marquardt(linearise, solve, loss, residual, w, data, context, how)
 
     return {"gradient": by_gradient, "lm": by_lm}

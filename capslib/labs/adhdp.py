@@ -57,7 +57,7 @@ def learner(train: Function, max_trials: int) -> Learner:
     class Yours(Learner):
         tasks = (Balance,)
 
-        def learn(self, task: Any, rng: np.random.Generator) -> Generator[Agent, Any, None]:
+        def learn(self, task: Any, rng: np.random.Generator) -> Generator[Agent, Any]:
             sizes, force = np.array([*task.sizes().values()]), task.max_input
             n = len(sizes)
             actor, critic = new_network(rng, n), new_network(rng, n + 1)

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -13,8 +13,6 @@ from numba.extending import register_jitable
 from capslib.numerics.caching import Cache
 from capslib.numerics.pipeline import Pipeline
 from capslib.numerics.reaching import OPAQUE, reachable
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 # The code that turns equations into machine code shapes every kernel, so it is in every hash.
 _MACHINERY = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
@@ -25,7 +23,7 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 FINAL: set[Any] = set()
 
 
-def equation(function: F) -> F:
+def equation[F: Callable[..., Any]](function: F) -> F:
     """Mark a plain function as one that compiled code may call. It stays a plain function."""
     foreign = not str(function.__module__).startswith("capslib.")
     may_use_python = foreign or "objmode" in function.__code__.co_names
@@ -34,14 +32,14 @@ def equation(function: F) -> F:
     return final(function)
 
 
-def final(function: F) -> F:
+def final[F: Callable[..., Any]](function: F) -> F:
     """Note that a function needs no snapshot if it is the library's, whose globals never change."""
     if str(function.__module__).startswith("capslib."):
         FINAL.add(function)
     return function
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a loop over equations on its first call, and keep the result on disk.
 
     Numba notices an edit only in the file of the loop itself. The cached file is therefore named

@@ -23,7 +23,7 @@ from capslib.numerics.compiling import FINAL, equation
 from capslib.numerics.reaching import READERS, is_plain, names_in
 
 _GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)
-_snapshots: dict[tuple[Any, ...], "_Snapshot"] = {}
+_snapshots: dict[tuple[Any, ...], _Snapshot] = {}
 
 
 def snapshot(function: Callable[..., Any]) -> Any:

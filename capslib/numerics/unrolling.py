@@ -5,7 +5,7 @@ each instruction. Tuples may nest: a matrix is a tuple of rows, and a network a 
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 from numba import types
@@ -14,9 +14,6 @@ from numba.extending import lower_builtin
 from numpy.typing import NDArray
 
 from capslib.numerics.compiling import final
-
-F = TypeVar("F", bound=Callable[..., Any])
-T = TypeVar("T")
 
 
 def leaves(nest: Any) -> list[Any]:
@@ -38,7 +35,7 @@ def shaped(like: Any, numbers: Iterator[Any]) -> Any:
     return _rebuild(type(like), items)
 
 
-def load(like: T, array: NDArray[Any], start: int, stride: int) -> T:
+def load[T](like: T, array: NDArray[Any], start: int, stride: int) -> T:
     """Read tuples shaped as ``like`` from every ``stride``-th cell of a C-ordered array."""
     cells = array.reshape(-1)[start::stride][: len(leaves(like))]
     return shaped(like, iter(cells.tolist()))  # type: ignore[no-any-return]
@@ -50,7 +47,7 @@ def store(nest: Any, array: NDArray[Any], start: int, stride: int) -> None:
     array.reshape(-1)[start::stride][: len(numbers)] = numbers
 
 
-def unrolled(function: F) -> F:
+def unrolled[F: Callable[..., Any]](function: F) -> F:
     """Let equations call a function that uses any Python to add and multiply within tuples.
 
     To compile a call, the function is run once on stand-ins that write down what is done to them.
@@ -75,13 +72,13 @@ class _Number:
     def __init__(self, builder: Any, value: Any) -> None:
         self.builder, self.value = builder, value
 
-    def __add__(self, other: "_Number") -> "_Number":
+    def __add__(self, other: _Number) -> _Number:
         return _Number(self.builder, self.builder.fadd(self.value, other.value))
 
-    def __sub__(self, other: "_Number") -> "_Number":
+    def __sub__(self, other: _Number) -> _Number:
         return _Number(self.builder, self.builder.fsub(self.value, other.value))
 
-    def __mul__(self, other: "_Number") -> "_Number":
+    def __mul__(self, other: _Number) -> _Number:
         return _Number(self.builder, self.builder.fmul(self.value, other.value))
 
 

@@ -6,8 +6,8 @@
 import operator
 from collections.abc import Callable
 from functools import reduce
-from itertools import repeat, starmap
-from typing import Any, TypeVar
+from itertools import repeat
+from typing import Any
 
 import numpy as np
 from numba.core.codegen import get_host_cpu_features
@@ -17,8 +17,8 @@ from capslib.numerics.unrolling import leaves, shaped, unrolled
 
 Vector = tuple[float, ...]
 Matrix = tuple[Vector, ...]
+Nest = tuple[Any, ...]  # of floats, or of such tuples
 Array = NDArray[np.float64]
-T = TypeVar("T", bound=tuple[Any, ...])
 
 #: How many runs or samples stand side by side in memory, for the processor's vector units.
 LANES = 16
@@ -32,54 +32,54 @@ def as_matrix(array: ArrayLike) -> Matrix:
 
 
 @unrolled
-def filled(like: T, value: float) -> T:
+def filled[T: Nest](like: T, value: float) -> T:
     """The shape of ``like``, with one value in every entry."""
     result: T = shaped(like, repeat(value))
     return result
 
 
 @unrolled
-def each(function: Callable[..., float], first: T, *others: T | float) -> T:
+def each[T: Nest](function: Callable[..., float], first: T, *others: T | float) -> T:
     """Apply a function of floats entry by entry. A lone number serves for every entry."""
     numbers = leaves(first)
     rest = [leaves(b) if isinstance(b, tuple) else [b] * len(numbers) for b in others]
-    result: T = shaped(first, starmap(function, zip(numbers, *rest, strict=True)))
+    result: T = shaped(first, map(function, numbers, *rest, strict=True))
     return result
 
 
 @unrolled
-def add(a: T, b: T) -> T:
+def add[T: Nest](a: T, b: T) -> T:
     """a + b."""
     return each(operator.add, a, b)
 
 
 @unrolled
-def subtract(a: T, b: T) -> T:
+def subtract[T: Nest](a: T, b: T) -> T:
     """a - b."""
     return each(operator.sub, a, b)
 
 
 @unrolled
-def multiply(a: T, b: T) -> T:
+def multiply[T: Nest](a: T, b: T) -> T:
     """The product of a and b, entry by entry."""
     return each(operator.mul, a, b)
 
 
 @unrolled
-def scale(factor: float, a: T) -> T:
+def scale[T: Nest](factor: float, a: T) -> T:
     """A number times a vector."""
     return each(lambda entry: factor * entry, a)
 
 
 @unrolled
-def total(a: tuple[Any, ...]) -> float:
+def total(a: Nest) -> float:
     """The sum of all entries, from left to right."""
     result: float = reduce(operator.add, leaves(a))
     return result
 
 
 @unrolled
-def dot(a: T, b: T) -> float:
+def dot[T: Nest](a: T, b: T) -> float:
     """a'b."""
     return total(multiply(a, b))
 
@@ -109,7 +109,7 @@ def transpose(matrix: Matrix) -> Matrix:
 
 
 @unrolled
-def flatten(nest: tuple[Any, ...]) -> Vector:
+def flatten(nest: Nest) -> Vector:
     """All entries in one vector, row after row."""
     return tuple(leaves(nest))
 

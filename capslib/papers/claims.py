@@ -56,7 +56,7 @@ class Claim:
     depends_on: Callable[[Any], bool] = lambda reading: True  # whether a reading changes its runs
     extension: Callable[[Draws], str] | None = None  # what we measure beyond the paper's conditions
 
-    def judge(self, runs: int = ENOUGH_RUNS, seed: int = 0) -> "Judgement":
+    def judge(self, runs: int = ENOUGH_RUNS, seed: int = 0) -> Judgement:
         """Measure under every reading. One that would only repeat our default does not count."""
         draws, (ours, *others) = Draws(runs, seed), self.readings
         findings = {ours.name: self.measure(ours, draws)}

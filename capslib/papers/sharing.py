@@ -19,7 +19,7 @@ import pandas as pd
 
 from capslib.methods import Learner
 from capslib.numerics.caching import Cache, prune
-from capslib.numerics.reaching import INSTALLED
+from capslib.numerics.reaching import INSTALLED, is_plain
 from capslib.settings import Settings
 from capslib.studies.results import Study
 from capslib.studies.running import study
@@ -66,7 +66,7 @@ def _bindings(*things: Any) -> list[Any]:
         (name, getattr(value, "__name__", value))
         for home in homes
         for name, value in vars(sys.modules[home]).items()
-        if not name.startswith("__") and (isinstance(value, FunctionType) or _is_ours(value))
+        if not name.startswith("__") and (is_plain(value) or _is_ours(value))
     ]
 
 

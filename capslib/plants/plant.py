@@ -11,6 +11,8 @@ from capslib.plants.base import MAX_INPUTS, MAX_STATES, System
 from capslib.plants.functions import Function
 from capslib.plants.params import as_params
 from capslib.settings import ByName, Positive, checked, name_list
+lazy from capslib.plants.identifying import from_data
+lazy from capslib.plants.python_control import from_control
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -88,7 +90,7 @@ class Plant(System):
         return self.code.equation
 
     @staticmethod
-    def from_control(model: Any) -> "Plant":
+    def from_control(model: Any) -> Plant:
         """A plant from a python-control model with no direct feed-through.
 
         The states are those of ``control.ss(model)``, which for a transfer function have no
@@ -100,8 +102,6 @@ class Plant(System):
         with the name of a state gets ``_out`` added. A nonlinear model runs uncompiled, and
         must not depend on the time.
         """
-        from capslib.plants.python_control import from_control
-
         return from_control(model)
 
     @staticmethod
@@ -113,7 +113,7 @@ class Plant(System):
         dt: float,
         angles: tuple[str, ...] = (),
         time: str | None = None,
-    ) -> "Plant":
+    ) -> Plant:
         """A discrete plant fitted to a log: a layer of tanh units beside a linear path.
 
         Each row holds the whole state, and the inputs that are applied from then until the next
@@ -144,8 +144,6 @@ class Plant(System):
             are not ``dt`` apart, within 10%, mark a gap, and no step is fitted across one. With no
             such column, a gap is a blank row, or a jump in a DataFrame's index.
         """
-        from capslib.plants.identifying import from_data
-
         return from_data(source, dt, time, states=states, inputs=inputs, angles=angles)
 
     def _given(self) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+lazy import control
 
 from capslib.numerics.vectors import Array, Vector, add, as_matrix, flatten, matvec
 from capslib.plants.plant import Plant
@@ -65,8 +66,6 @@ def from_control(model: Any) -> Plant:
     """See `Plant.from_control`."""
     if not type(model).__module__.startswith("control."):
         raise TypeError(f"from_control needs a python-control model, not {model!r}")
-    import control
-
     if not model.ninputs:
         raise ValueError("the model must have inputs, and say how many: nlsys(..., inputs=1)")
     if is_linear := isinstance(model, control.LTI):

@@ -6,6 +6,7 @@ from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
+lazy from scipy.integrate import solve_ivp
 
 from capslib.numerics.compiling import kernel, past_the_end
 from capslib.numerics.unrolling import load, store
@@ -152,8 +153,6 @@ class Simulator:
 
     def stays_bounded(self, state: Vector, u: Any) -> bool:
         """Whether SciPy's solver for stiff equations gets through a step without running away."""
-        from scipy.integrate import solve_ivp
-
         if not np.abs(state).max() < RUNAWAY:
             return False
         try:

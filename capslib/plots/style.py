@@ -7,6 +7,7 @@ import matplotlib.figure
 import matplotlib.pyplot as plt
 import numpy as np
 from PIL import Image
+lazy from IPython.display import display
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, PINK = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
@@ -29,8 +30,6 @@ class Figure(matplotlib.figure.Figure):
         return small.getvalue()
 
     def _ipython_display_(self) -> None:
-        from IPython.display import display
-
         plt.close(self)
         about = {"alt": self.alt, "width": round(self.get_figwidth() * 100)}
         data = {"image/png": self.png(), "text/plain": "<Figure>"}

@@ -28,7 +28,7 @@ class Policy(Portable, Controller):
     ports: Ports
 
     @classmethod
-    def of(cls, agent: Agent, task: Task) -> "Policy":
+    def of(cls, agent: Agent, task: Task) -> Policy:
         """The policy of an agent on this task."""
         return cls(agent.held_fixed(), Ports.of(task))
 
@@ -66,12 +66,12 @@ class Policy(Portable, Controller):
         write(path, ports, formula)
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> "Policy":
+    def load(cls, path: str | PathLike[str]) -> Policy:
         """Read what `save` wrote. It needs no plant, and runs no code from the file."""
         ports, formula = read(path)
         return cls(formula.agent(), ports)
 
-    def _acts_like(self, other: "Policy") -> bool:
+    def _acts_like(self, other: Policy) -> bool:
         """Compare at states of many sizes, since a subclass may have changed how a method acts."""
         directions = np.random.default_rng(0).normal(size=(40, len(self.ports.states)))
         states = directions * np.geomspace(1e-3, 10, 40)[:, None]

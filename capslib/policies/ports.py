@@ -28,7 +28,7 @@ class Ports(NamedTuple):
     dt: float
 
     @classmethod
-    def of(cls, task: Task) -> "Ports":
+    def of(cls, task: Task) -> Ports:
         """The ports on this task."""
         (drive,) = (name for name, function in DRIVES.items() if function is task.drive)
         plant = task.plant
@@ -41,13 +41,13 @@ class Ports(NamedTuple):
 
     def wrapped(self, state: Vector, goal: Vector) -> Vector:
         """The state, with each angle within half a turn of its goal."""
-        return tuple(map(float, map(wrap, state, goal, self.turns)))
+        return tuple(map(float, map(wrap, state, goal, self.turns, strict=True)))
 
     def driven(self, u: Sequence[float]) -> Vector:
         """The inputs, clipped or reduced to their signs."""
-        return tuple(map(float, map(DRIVES[self.drive], u, self.max_inputs)))
+        return tuple(map(float, map(DRIVES[self.drive], u, self.max_inputs, strict=True)))
 
-    def kept_by(self, other: "Ports") -> bool:
+    def kept_by(self, other: Ports) -> bool:
         """Whether a task with the other ports does all that these do."""
         tighter = all(a <= b for a, b in zip(other.max_inputs, self.max_inputs, strict=True))
         return tighter and self.drive == other.drive and set(self.angles) <= set(other.angles)

@@ -70,7 +70,7 @@ def _audit_agent(task: Task, agent: Agent, key: float, table: Array) -> None:
             values = session.act(Sense(state, goal, float(step), key, row[-1]))
         except ArithmeticError:  # compiled code has inf here, and the run says that it diverged
             return
-        plain = (*map(task.drive, values[:m], task.max_inputs), *values[m:])
+        plain = (*map(task.drive, values[:m], task.max_inputs, strict=True), *values[m:])
         _compare("the method", row[n:-1], plain, state)
 
 

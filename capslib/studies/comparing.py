@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import pandas as pd
+lazy from matplotlib.figure import Figure
 
 from capslib.methods import Method
 from capslib.numerics.pickling import Portable
@@ -14,9 +14,6 @@ from capslib.studies.results import Study, draw
 from capslib.studies.running import check_draws, check_pair
 from capslib.studies.statistics import Estimate
 from capslib.tasks import Task
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _LATEX = {"\\": r"\textbackslash{}", "^": r"\^{}", "~": r"\~{}"} | {k: f"\\{k}" for k in "&%$#_{}"}
 
@@ -53,7 +50,7 @@ class Comparison(Portable):
         table = self.summary().rename(index=lambda label: label.translate(str.maketrans(_LATEX)))
         return str(table.to_latex())
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """Draw how each method's outcomes are distributed."""
         return draw(self.studies)
 

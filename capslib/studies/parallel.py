@@ -57,7 +57,7 @@ def _work(index: int, cell: Cell | bytes, seed: int, runs: range) -> tuple[int, 
     return index, batches.driver(method, task)(method, task, seed, runs)
 
 
-def _in_threads(jobs: Iterator[Any], workers: int) -> Generator[Any, None, None]:
+def _in_threads(jobs: Iterator[Any], workers: int) -> Generator[Any]:
     """Even one worker gets a thread, since compiled code in the main one would hold up Ctrl-C."""
     stopped, pending = Event(), set[Any]()
     pool = ThreadPoolExecutor(workers, initializer=enlist, initargs=(stopped, RLock()))

@@ -42,7 +42,7 @@ def _try_compiling(task: Task, agent: Agent) -> None:
         try:
             if agent.act not in _tried:
                 record(task, agent, 0.0, (0.0,) * len(task.plant.states), -1)
-        except (NumbaError, UnsupportedBytecodeError):
+        except NumbaError, UnsupportedBytecodeError:
             UNCOMPILED.add(agent.act)
             notice = "numba cannot compile the method's act, so it runs uncompiled, more slowly"
             warnings.warn(notice, stacklevel=1)
@@ -99,7 +99,7 @@ def record(
     if not math.isfinite(sum(end[STATE : STATE + n])):
         if not keep:
             return record(task, agent, key, start, steps)
-        last = np.isfinite(truth[:, :n]).all(axis=1).sum() - 1
+        last = int(np.isfinite(truth[:, :n]).all(axis=1).sum()) - 1
         row = tuple(truth[last].tolist())
         task.phase_at(last)[0].explain_overflow(row[:n], lone(row[n:]))
     return Recording(table, truth, end + left, None) if flat else Recording(table, truth, end, left)

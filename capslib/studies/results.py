@@ -4,10 +4,11 @@ import math
 import operator
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.figure import Figure
 
 from capslib.methods import Method, Solution
 from capslib.numerics.pickling import Portable
@@ -19,11 +20,9 @@ from capslib.studies.statistics import Estimate, mean, median, share
 from capslib.studies.trials import Trial
 from capslib.studies.verifying import cost_to_go
 from capslib.tasks import Task
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from capslib.plots.frames import Moving
+lazy from capslib.plots import results
+lazy from capslib.plots.frames import Moving
+lazy from capslib.plots.results import convergence, trajectory
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,10 +111,8 @@ class Run(Portable):
         """The last trial, a row a step. See `Trial.to_pandas`."""
         return self._last().to_pandas()
 
-    def plot(self, steps: int | None = None) -> "Figure":
+    def plot(self, steps: int | None = None) -> Figure:
         """Draw the last trial, or its first steps, and how the learning went."""
-        from capslib.plots.results import convergence, trajectory
-
         task, plant, rows = self.task, self.task.plant, slice(steps and steps + 1)
         if self._solution and len(self._solution.history):
             table = self.to_pandas()[rows] if self.history else None
@@ -127,7 +124,7 @@ class Run(Portable):
             self.to_pandas()[rows], task.judged[0], plant.inputs, plant.units, lengths
         )
 
-    def animate(self, steps: int | None = None) -> "Moving":
+    def animate(self, steps: int | None = None) -> Moving:
         """The cart-pole in the last trial, or in its first steps. See `Trial.animate`."""
         return self._last().animate(steps)
 
@@ -232,7 +229,7 @@ class Study(Portable):
         summary = pd.DataFrame(rows.values(), index=list(rows), columns=["estimate", "low", "high"])
         return summary.clip(lower=0)
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """Draw how the runs' outcomes are distributed."""
         return draw({type(self.method).__name__: self})
 
@@ -240,10 +237,8 @@ class Study(Portable):
         return f"<Study of {self.method!r} on {type(self.task).__name__}: {len(self):,} runs>"
 
 
-def draw(studies: Mapping[str, Study]) -> "Figure":
+def draw(studies: Mapping[str, Study]) -> Figure:
     """How the outcomes are distributed in each of some studies of one task."""
-    from capslib.plots import results
-
     task = next(iter(studies.values())).task
     tables = {label: study.to_pandas() for label, study in studies.items()}
     if any(study._counts_trials for study in studies.values()):

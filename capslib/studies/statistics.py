@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from scipy.stats import binom, binomtest, t
 
 
 class Estimate(NamedTuple):
@@ -36,16 +37,12 @@ def share(flags: ArrayLike) -> Estimate:
 
 @lru_cache(maxsize=4096)  # the cells of a sweep ask for the same few again and again
 def _share(count: int, size: int) -> Estimate:
-    from scipy.stats import binomtest
-
     test = binomtest(count, size)
     return Estimate(test.statistic, *map(float, test.proportion_ci(method="wilson")))
 
 
 def mean(values: ArrayLike) -> Estimate:
     """The mean, with Student's interval. One value alone gives no bounds."""
-    from scipy.stats import t
-
     sample = np.asarray(values, dtype=float)
     centre, n = float(sample.mean()), len(sample)
     reach = float(t.ppf(0.975, n - 1) * sample.std(ddof=1)) / math.sqrt(n) if n > 1 else math.inf
@@ -54,8 +51,6 @@ def mean(values: ArrayLike) -> Estimate:
 
 def median(values: ArrayLike) -> Estimate:
     """The median, with the interval from order statistics. Under six values give no bounds."""
-    from scipy.stats import binom
-
     ranked = np.sort(np.asarray(values, dtype=float))
     rank = int(binom.ppf(0.025, len(ranked), 0.5))
     low, high = (ranked[rank - 1], ranked[-rank]) if rank else (-math.inf, math.inf)

@@ -4,9 +4,10 @@ import itertools
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
+lazy from matplotlib.figure import Figure
 
 from capslib.methods import Method
 from capslib.numerics.pickling import Portable
@@ -16,9 +17,7 @@ from capslib.studies.parallel import Interrupted, spread
 from capslib.studies.results import Study
 from capslib.studies.running import MAX_RUNS, check_draws, check_pair
 from capslib.tasks import Task
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from capslib.plots.grids import grid
 
 MAX_CELLS = 10_000
 
@@ -53,13 +52,11 @@ class Sweep(Portable):
         """A row for each cell and ``measure`` of `Study.summary`, with its 95% interval."""
         return self._stack(lambda result: result.summary().rename_axis("measure"))
 
-    def plot(self, measure: str | None = None) -> "Figure":
+    def plot(self, measure: str | None = None) -> Figure:
         """Draw one measure: a curve for one setting, a map for two, and a row of maps for three.
 
         The default is the share of runs that succeed, or end on their goal.
         """
-        from capslib.plots.grids import grid
-
         summary = self.summary()
         if (summary["measure"] == "mean trials, at least").any():  # then all cells take that name
             summary = summary.replace({"measure": {"mean trials": "mean trials, at least"}})

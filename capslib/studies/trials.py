@@ -5,7 +5,7 @@ import math
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
@@ -21,9 +21,8 @@ from capslib.studies.audit import audit
 from capslib.studies.loop import FAILED_AT, STATE
 from capslib.studies.playing import Recording, ready, record, side_by_side
 from capslib.tasks import Task
-
-if TYPE_CHECKING:
-    from capslib.plots.frames import Moving
+lazy from capslib.plots.frames import Moving
+lazy from capslib.plots.moving import cart_poles
 
 #: Most trials fail within this many steps, and are quicker run alone than in a batch.
 GLANCE = 600
@@ -90,13 +89,11 @@ class Trial(Experience, Portable):
                 table[free(f"{name}_goal")] = goal
         return table
 
-    def animate(self, steps: int | None = None) -> "Moving":
+    def animate(self, steps: int | None = None) -> Moving:
         """The cart-pole beside its angle. A notebook plays it, and ``.save("x.gif")`` writes it.
 
         A trial of over 10 s is played faster than life; ``steps`` shows only its first steps.
         """
-        from capslib.plots.moving import cart_poles
-
         plant = self.task.plant
         if not isinstance(plant, CartPole):
             raise TypeError("animate() can draw only a CartPole; for this plant use run.plot()")

@@ -32,7 +32,7 @@ def cost_to_go(task: Regulate, solution: Solution, state: Sequence[float]) -> fl
         for _ in range(10):
             truth = record(calm, frozen, 0.0, tuple(now.tolist()), calm.steps).truth
             weights = discount * solution.gamma ** np.arange(len(truth))
-            last = max(1, (weights > 1e-30).sum() - 1)
+            last = max(1, int((weights > 1e-30).sum()) - 1)
             spent += float(weights[:last] @ calm.costs(truth[:last, :n], truth[:last, n:]))
             now, discount = truth[last, :n], weights[last]
             before, estimate = estimate, spent + discount * rest(now)

@@ -2,15 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from capslib.numerics.vectors import lone
 from capslib.plants.base import System
-
-if TYPE_CHECKING:
-    from capslib.tasks.base import Task
+lazy from capslib.tasks.base import Task
 
 
 def radians_hint(size: float, unit: str) -> str:
@@ -19,7 +17,7 @@ def radians_hint(size: float, unit: str) -> str:
     return f"; angles are in radians: use radians({size:g})" if like_degrees else ""
 
 
-def check_plant(task: "Task", time: float, plant: Any) -> None:
+def check_plant(task: Task, time: float, plant: Any) -> None:
     """Refuse a plant that cannot serve the task from this time on."""
     ports = task.plant.states, task.plant.inputs
     if not isinstance(plant, System) or (plant.states, plant.inputs) != ports:
@@ -35,7 +33,7 @@ def check_plant(task: "Task", time: float, plant: Any) -> None:
             raise ValueError(f"the plant's function is not finite at rest: it returns {rates}")
 
 
-def check_against_limits(task: "Task", bounds: Mapping[str, float]) -> None:
+def check_against_limits(task: Task, bounds: Mapping[str, float]) -> None:
     """Refuse failure limits that the starts or the noise already reach, as when units are mixed."""
     for name, bound in bounds.items():
         value, unit = task.start.get(name, 0.0), task.plant.units[name]

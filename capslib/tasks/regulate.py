@@ -200,7 +200,7 @@ class Regulate(Task):
         return sampling.transitions(self, self.sampling_region[0], rng, count)
 
     @cached_property
-    def undisturbed(self) -> "Regulate":
+    def undisturbed(self) -> Regulate:
         """This task with nothing in its way, and long enough to show where a policy leads."""
         calm: Any = {"sensor_noise": None, "force_noise": 0.0, "delay": 0, "changes": None}
         task = replace(self, duration=min(max(self.steps, 1000), 100_000) * self.dt, **calm)

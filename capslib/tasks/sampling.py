@@ -1,17 +1,13 @@
 """Where a method on `Regulate` takes its samples, and what it sees of the plant there."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from capslib.numerics.vectors import Array, as_matrix, lone
 from capslib.tasks.regions import Region, Transitions, input_size, reach
-
-if TYPE_CHECKING:
-    from capslib.tasks.regulate import Regulate
+lazy from capslib.tasks.regulate import Regulate
 
 
-def _prices(task: "Regulate") -> Array:
+def _prices(task: Regulate) -> Array:
     """What the square of each input costs at rest. A reader's cost need not be quadratic."""
     if not task.cost:
         return np.diag(task.cost_near_rest[2])
@@ -21,7 +17,7 @@ def _prices(task: "Regulate") -> Array:
     return np.asarray(np.ravel(alone) / pushes**2)
 
 
-def box(task: "Regulate", share: float = 1e-4) -> Region:
+def box(task: Regulate, share: float = 1e-4) -> Region:
     """The task's ``region``; or a box shaped by the inputs' reach, at this share of the starts."""
     prices = _prices(task)
     equal_worth = (prices / prices.max()) ** -0.5 if prices.min() > 0 else 0 * prices + 1
@@ -37,7 +33,7 @@ HOLD = 40
 
 
 def transitions(
-    task: "Regulate", region: Region, rng: np.random.Generator, count: int
+    task: Regulate, region: Region, rng: np.random.Generator, count: int
 ) -> Transitions:
     """One step from random states of the region, and from their negatives, with noise and delay."""
     x, u, noise = region.states(rng, count), region.inputs(rng, count), task.rules.noise
@@ -49,7 +45,7 @@ def transitions(
     return Transitions(seen, u, task.costs(x, u), seen_next, np.zeros(len(x)))
 
 
-def most_linear_box(task: "Regulate") -> tuple[Region, int]:
+def most_linear_box(task: Regulate) -> tuple[Region, int]:
     """The box in which the plant looks most linear, and the steps that it took to find.
 
     That is a tiny one on a smooth plant, but noise or dry friction would swamp a tiny one.

@@ -26,7 +26,7 @@ def numbers(values: Any) -> list[float | None]:
 def line(name: Any, pair: Any) -> dict[str, Any]:
     try:
         x, y = map(numbers, pair)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(f'"{name}" must be a pair of flat lists of real numbers') from None
     if len(x) != len(y) or not x:
         raise ValueError(f'"{name}" has {len(x)} x values and {len(y)} y values')
