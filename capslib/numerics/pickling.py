@@ -1,12 +1,34 @@
 """Pickle things for another process, with the reader's code as it stands here."""
 
+import io
 import pickle
 import sys
 from functools import lru_cache
 from pathlib import Path
+from types import LazyImportType
 from typing import Any
 
 import cloudpickle
+
+
+def resolved(value: Any) -> Any:
+    """What a ``lazy import`` stands for. Any other value is returned as it is."""
+    return value.resolve() if isinstance(value, LazyImportType) else value
+
+
+class Pickler(cloudpickle.Pickler):
+    """Takes closures and a notebook's functions, and the lazy imports that they use."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, LazyImportType):
+            return resolved, (value.resolve(),)
+        return super().reducer_override(value)
+
+
+def dumps(thing: Any) -> bytes:
+    """The thing, as `Pickler` writes it."""
+    Pickler(file := io.BytesIO()).dump(thing)
+    return file.getvalue()
 
 
 def _is_readers(module: Any) -> bool:
@@ -33,7 +55,7 @@ def pack(things: list[Any]) -> list[bytes]:
     for module in own:
         cloudpickle.register_pickle_by_value(module)
     try:
-        return [cloudpickle.dumps(thing) for thing in things]
+        return [dumps(thing) for thing in things]
     finally:
         for module in own:
             cloudpickle.unregister_pickle_by_value(module)

@@ -16,10 +16,10 @@ from numbers import Number
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
 from capslib.numerics.compiling import FINAL, equation
+from capslib.numerics.pickling import dumps, resolved
 from capslib.numerics.reaching import READERS, is_plain, names_in
 
 _GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)
@@ -87,7 +87,7 @@ class _Snapshot:
     def _entries(self, space: dict[str, Any], names: Any, used: set[str]) -> dict[str, Any]:
         found = tuple(sorted(space.keys() & names))
         self.facts.append(found)
-        return {name: self._value(space[name], used - {name}) for name in found}
+        return {name: self._value(resolved(space[name]), used - {name}) for name in found}
 
     def _value(self, value: Any, used: set[str]) -> Any:
         if isinstance(getattr(value, "__self__", value), _GENERATORS):
@@ -110,6 +110,6 @@ class _Snapshot:
             self.facts.append(id(value))
             self.originals.append(value)
         with suppress(Exception):  # what cannot be pickled is shared, so it too is never stale
-            self.facts.append(cloudpickle.dumps(value))
+            self.facts.append(dumps(value))
             return deepcopy(value)
         return value

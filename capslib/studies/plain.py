@@ -8,12 +8,12 @@ from functools import cache
 from types import ModuleType
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
 from capslib.methods import Agent, Sense
 from capslib.numerics.callbacks import calling_python
 from capslib.numerics.compiling import FINAL, equation
+from capslib.numerics.pickling import Pickler
 from capslib.numerics.reaching import READERS
 from capslib.numerics.vectors import Vector
 from capslib.plants.base import System
@@ -28,7 +28,7 @@ def private_copy(thing: Any, key: float) -> Any:
     rng, file = np.random.default_rng(int(key)), io.BytesIO()
     shared: list[Any] = []
 
-    class Pickler(cloudpickle.Pickler):
+    class Sharing(Pickler):
         def persistent_id(self, part: Any) -> int | None:
             if isinstance(part, Task | System | type | ModuleType | np.random.Generator):
                 shared.append(rng if isinstance(part, np.random.Generator) else part)
@@ -39,7 +39,7 @@ def private_copy(thing: Any, key: float) -> Any:
         def persistent_load(self, index: int) -> Any:
             return shared[index]
 
-    Pickler(file).dump(thing)
+    Sharing(file).dump(thing)
     return Unpickler(io.BytesIO(file.getvalue())).load()
 
 
