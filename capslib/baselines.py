@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
-lazy from scipy.linalg import solve_discrete_are
+lazy from scipy import linalg
 
 from capslib.critics.actors import NetworkLearner, network_agent
 from capslib.critics.fitted import FittedCritic
@@ -86,7 +86,7 @@ class LQR(Weighted, Controller, Planner):
             raise ValueError("LQR needs a cost with a term in the square of some state")
         p, kept = np.zeros_like(q), np.ix_(matters, matters)
         try:
-            p[kept] = solve_discrete_are(a[kept], b[matters], q[kept], r, s=cross[matters])
+            p[kept] = linalg.solve_discrete_are(a[kept], b[matters], q[kept], r, s=cross[matters])
             gain = np.linalg.solve(r + b.T @ p @ b, b.T @ p @ a + cross.T)
         except ValueError as error:
             raise ValueError(f"no linear feedback can stabilise this plant: {error}") from None

@@ -32,7 +32,8 @@ def cells(name):
 
 
 def reads(scope):
-    names = {s.get_name() for s in scope.get_symbols() if s.is_global() and s.is_referenced()}
+    symbols = [s for s in scope.get_symbols() if not s.is_comp_iter()]
+    names = {s.get_name() for s in symbols if s.is_global() and s.is_referenced()}
     return names.union(*map(reads, scope.get_children()))
 
 
@@ -43,7 +44,8 @@ def unseen(cells):
         removed = {"remove-cell", "remove-input"} & set(cell.metadata.get("tags", ()))
         for statement in ast.parse(cell.source).body:
             scope = symtable.symtable(ast.unparse(statement), "cell", "exec")
-            made = {s.get_name() for s in scope.get_symbols() if s.is_assigned() or s.is_imported()}
+            symbols = [s for s in scope.get_symbols() if not s.is_comp_iter()]
+            made = {s.get_name() for s in symbols if s.is_assigned() or s.is_imported()}
             own = made if hasattr(statement, "body") else set()  # such as a loop's variable
             if not removed:
                 yield from (reads(scope) - own) & hidden
