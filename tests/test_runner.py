@@ -67,7 +67,8 @@ def program(visit, tab):
     if not (SITE / "_static/runner/kit").exists():
         unavailable("this site was built without Python for the browser, which needs npm")
     yield lambda name="learning-on-line", size=DESK: Program(visit(f"book/{name}.html", size))
-    tab[0].evaluate("localStorage.clear()")
+    if tab[0].url != "about:blank":  # which has no storage
+        tab[0].evaluate("localStorage.clear()")
 
 
 def test_each_method_has_its_program():

@@ -67,6 +67,8 @@ document.addEventListener("readystatechange", () => {
   all(".math").forEach((math) => math.classList.add("nohighlight"));
   // A solution's title is its switch, so it cannot be a link as well.
   all(".dropdown > .admonition-title a").forEach((link) => link.replaceWith(...link.childNodes));
+  // A fold is named by the words that it shows, so that a voice command can find it.
+  all("summary[aria-label]").forEach((fold) => fold.removeAttribute("aria-label"));
   // A browser starts neither modules nor workers from a file, so the runner cannot say this itself.
   if (location.protocol === "file:" && all("script[data-numpy]").length) {
     const hint = `<p>To edit and run this program here, serve the site's folder with
