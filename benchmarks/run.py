@@ -104,7 +104,7 @@ in Python after each trial, and threads queue for that. Processes do not:
   `FittedCritic`. Chapters go through `capslib run`, after a build.
 - **JAX** is tuned by hand, in float64 on all cores, and gets its random numbers free. It must match
   each of our runs on short trials, and our distributions on long ones. Both sides are compiled
-  first, and take the median of up to five calls.
+  first, then take turns. Times are medians of three calls or more.
 - **PPO** has its defaults and 4 seeds, against our 20. Times are means, to a 90,000-step trial.
 """
     return text, draw(shown, races)

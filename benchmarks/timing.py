@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -30,12 +30,24 @@ def once(work: Callable[..., Any], *args: Any, **options: Any) -> Timed:
     return Timed(time.perf_counter() - start, result)
 
 
+def median(calls: Sequence[Timed]) -> Timed:
+    return Timed(statistics.median(call.seconds for call in calls), calls[0].result)
+
+
 def timed(work: Callable[..., Any], *args: Any, **options: Any) -> Timed:
     """The median of five calls, or of as many as begin within three seconds."""
     calls = [once(work, *args, **options)]
     while len(calls) < 5 and sum(call.seconds for call in calls) < 3:
         calls.append(once(work, *args, **options))
-    return Timed(statistics.median(call.seconds for call in calls), calls[0].result)
+    return median(calls)
+
+
+def in_turn(*works: Callable[[], Any]) -> list[Timed]:
+    """The median of each, in three rounds or more. Taking turns evens out a machine's drift."""
+    rounds: list[list[Timed]] = []
+    while len(rounds) < 3 or sum(call.seconds for calls in rounds for call in calls) < 10:
+        rounds.append([once(work) for work in works])
+    return [median(calls) for calls in zip(*rounds, strict=True)]
 
 
 def figure(value: float) -> str:

@@ -7,7 +7,7 @@ import jax_tuned
 import pandas as pd
 from checks import SHORT_CAPS, SHORT_TRIAL, same_distribution, same_runs
 from problems import LIU_DT, STEPS, caps_starts, caps_task, draws
-from timing import Race, timed
+from timing import Race, in_turn
 
 import capslib as cl
 
@@ -31,7 +31,7 @@ def race(name: str, method: Any, runs: int) -> Race:
 
     same_runs(name, theirs(short), ours(short))
     cl.study(method, tasks[full], runs=16)  # compiles the long trials
-    mine, other = timed(ours, full), timed(theirs, full)
+    mine, other = in_turn(lambda: ours(full), lambda: theirs(full))
     same_distribution(name, other.result, mine.result)
     return Race(f"{name}, {runs:,} runs", mine.seconds, other.seconds)
 
