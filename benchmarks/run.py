@@ -98,7 +98,7 @@ in Python after each trial, and threads queue for that. Processes do not:
 
 ## Method
 
-`make benchmark` measured all this in one run, on {machine.describe()}.
+`make benchmark` writes this page. The figures are from {machine.describe()}.
 
 - **Waits** are new processes, each timed once, at first from an empty cache. Your plant learns with
   `FittedCritic`. Chapters go through `capslib run`, after a build.

@@ -66,6 +66,7 @@ def fitted(seed: int) -> dict[str, Any]:
 def against_ppo(quick: bool) -> Race:
     """The mean time of one run on one core. A capped run of PPO counts with what it used."""
     seeds, own_seeds, cap = (2, 2, 2048) if quick else (SEEDS, OWN_SEEDS, 30 * 2048)
+    cl.study(cl.FittedCritic(), cl.Balance(), runs=2)  # to compile
     ours = pd.DataFrame(map(fitted, range(own_seeds)))
     theirs = pd.DataFrame(Parallel(-1)(delayed(ppo)(seed, cap) for seed in range(seeds)))
     if not ours["success"].all():
