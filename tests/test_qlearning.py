@@ -18,11 +18,8 @@ BOTH = pytest.mark.parametrize("approximator", ["table", "gaussian"])
 
 
 def one_hot(state):
-    return np.eye(
-        1,
-        162,
-        np.ravel_multi_index(list(map(np.digitize, state, EDGES, strict=True)), (6, 3, 3, 3)),
-    )[0]
+    place = list(map(np.digitize, state, EDGES, strict=True))
+    return np.eye(1, 162, np.ravel_multi_index(place, (6, 3, 3, 3)))[0]
 
 
 def bumps_at(z, bumps=3, width=0.5):

@@ -22,7 +22,6 @@ from capslib.studies.verifying import cost_to_go
 from capslib.tasks import Task
 lazy from capslib.plots import results
 lazy from capslib.plots.frames import Moving
-lazy from capslib.plots.results import convergence, trajectory
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,10 +116,10 @@ class Run(Portable):
         if self._solution and len(self._solution.history):
             table = self.to_pandas()[rows] if self.history else None
             status, units = self._solution.status, {k: plant.units[k] for k in plant.inputs}
-            return convergence(self.convergence, status, table, plant.states, units)
+            return results.convergence(self.convergence, status, table, plant.states, units)
         learns = batches.way(self.method, type(task)) == "learn"
         lengths = [trial.steps for trial in self.history] if learns else None
-        return trajectory(
+        return results.trajectory(
             self.to_pandas()[rows], task.judged[0], plant.inputs, plant.units, lengths
         )
 
